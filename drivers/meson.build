@@ -1,0 +1,4 @@
+# SPDX-License-Identifier: BSD-3-Clause
+foreach driver : ['mlx5', 'mlx4', 'mthca', 'ocrdma', 'soft', 'verbs']
+    subdir('net' / driver)
+endforeach

@@ -1,0 +1,151 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/*
+ * A completion queue, as the library, the formats and the drivers see it.
+ *
+ * A poll has two passes. The first (read.h) is the format's: it turns CQEs into records in the
+ * caller's array and gives the slots back. The second (resolve.h) is the same for every format: it
+ * finds each record's id and publishes the work queue's tail. So no producer can reuse a request's
+ * room before its CQE's slot is free again.
+ */
+#ifndef RDV_CQ_H
+#define RDV_CQ_H
+
+#include <rte_ring.h>
+
+#include "queue/ring.h"
+#include "queue/table.h"
+#include "rdmadev/driver.h"
+
+/* The most records that are between the two passes at once. */
+#define RDV_CHUNK 64
+
+/* A format's layout, compiled for the kernels. Row i of a table is for byte i of a record. */
+struct rdv_tables {
+	alignas(64) uint8_t source[64];	    /* Its byte of the CQE; twice, for two records. */
+	uint8_t keep[32];		    /* The bits of it that count. */
+	uint8_t ceiling[32];		    /* Turns any GRH bits into the flag. */
+	uint8_t shifted[32];		    /* The bits taken from `sl_shift` higher up instead. */
+	uint8_t shuffles[4][32];	    /* `source` within each 16 bytes of the CQE, or 0x80. */
+	uint8_t constants[RDV_CLASSES][32]; /* What a class adds: key kind, opcode and flags. */
+	uint8_t classes[2][256];	    /* By lap and control byte. */
+	uint32_t sl_shift;
+};
+
+/* Records that were read from the ring and could not be finished in that poll. */
+struct rdv_backlog {
+	uint16_t first; /* It fills from the end, so it is empty at RDV_CHUNK. */
+	uint64_t ticks[RDV_CHUNK];
+	union rdv_cqe cqes[RDV_CHUNK];
+};
+
+enum rdv_resize_phase {
+	RDV_RESIZE_NONE,
+	RDV_RESIZE_BEGUN, /* The device may end the ring at any time. */
+	RDV_RESIZE_ENDED, /* It has, and `next_ring` is set. */
+};
+
+TAILQ_HEAD(rdv_wq_list, rdv_wq);
+
+struct rdmadev_cq {
+	/* The consumer's: first what every poll touches. */
+	struct rdmadev_cq_burst burst;
+	/* The consumer, while it has nothing to do but read the ring. Anyone may clear it; atomic.
+	 */
+	void *gate;
+	uint8_t *cursor;	/* The next CQE. */
+	const uint8_t *classes; /* For the cursor's lap. */
+	uint32_t span;		/* Slots from the cursor to the end of its fragment; never 0. */
+	uint32_t slot_size;
+	uint64_t consumed; /* Slots given back, from the first index on. Stored with release. */
+	void *doorbell;
+	rdv_read_fn *read;
+
+	struct rdv_table table;
+	uint32_t ring_flags;
+	uint32_t cq_number;
+	bool by_position;	       /* Every CQE's counter is a position. */
+	struct rdmadev_cq_stats stats; /* `cqes` is derived from `consumed`. */
+
+	struct rdv_ring *ring;
+	struct rdv_place span_end;
+	/* Format state: slots left in an entry that covers several, and room to remember it. */
+	uint32_t run_left;
+	alignas(32) uint8_t run_state[128];
+	struct rdv_wq_list bound, ending;
+	unsigned int needs_lookup; /* Bound queues whose CQEs cannot be decoded by tables. */
+	bool holding;		   /* The caller has yet to see the previous poll's entries. */
+	bool switch_when_empty;	   /* To `next_ring`, in a format with no marker. */
+	struct rdmadev_cq_moderation moderation;
+	uint64_t waiting_since, waiting_at; /* When, in cycles, entries were seen at which slot. */
+	struct rdmadev_clock clock;
+	struct rdv_tables tables;
+	struct rdv_backlog backlog;
+
+	/* Fixed at creation. */
+	const struct rdv_format *format;
+	rdv_poll_fn *poll_ring; /* burst.poll, without running an engine. */
+	struct rdmadev *dev;
+	void *priv;
+	struct rdmadev_cq_attr attr; /* With the path chosen. */
+	uint32_t first_index;
+	void *arm_record, *arm_register;
+	struct rte_ring *injected;
+	bool device_marks_solicited; /* Through `solicited_until`. */
+
+	/* Shared between threads; all atomic. */
+	alignas(RTE_CACHE_LINE_SIZE) void *consumer;
+	struct rdv_message *inbox; /* A stack. */
+	bool flush_wanted;	   /* Some bound queue's is set. */
+	bool overrun;
+	enum rdv_resize_phase resize_phase;
+	struct rdv_ring *next_ring;
+	uint32_t reserved;	  /* Raised under the mutex, lowered by the consumer. */
+	uint64_t solicited_until; /* What `consumed` will be after the last solicited CQE. */
+
+	/* The control path's, under the mutex. */
+	uint32_t size;
+	uint32_t resize_slots;
+	struct rdv_ring *old_ring; /* To be freed once the consumer has left it. */
+	unsigned int users;	   /* Directions of QPs that were not destroyed, and pollers. */
+	unsigned int references; /* The user's, and one for each direction of a QP not yet freed. */
+	struct rdv_table_growth *growths;
+	uint32_t buckets_sent;
+	struct rdv_source source;
+};
+
+/* Puts the CQ on a driver's ring, whose memory stays the driver's. Under the mutex. */
+int rdv_cq_use_ring(struct rdmadev_cq *cq, const struct rdmadev_ring *desc);
+
+/* The same for a ring that is already described; the CQ takes `ring` over, even on failure. */
+int rdv_cq_take_ring(struct rdmadev_cq *cq, const struct rdmadev_ring *desc, struct rdv_ring *ring);
+
+/* Puts the CQ on a source that is no ring, with a format that has only `poll` and `read`. */
+int rdv_cq_use_reader(struct rdmadev_cq *cq, const struct rdv_format *format, uint32_t capacity);
+
+/* Marks the CQ as overrun and raises the event. Any thread. */
+void rdv_cq_overran(struct rdmadev_cq *cq);
+
+/* A cheap, unique name for the calling thread. */
+static __rte_always_inline void *
+rdv_self(void)
+{
+	return __builtin_thread_pointer();
+}
+
+/* Whether the caller is the consumer, and has only the ring to attend to. */
+static __rte_always_inline bool
+rdv_cq_gate_open(const struct rdmadev_cq *cq)
+{
+	return __atomic_load_n(&cq->gate, __ATOMIC_RELAXED) == rdv_self();
+}
+
+/* A poll with the gate open: both passes. */
+uint16_t rdv_cq_poll_ring(struct rdmadev_cq *cq, struct rdmadev_wc *wc, uint16_t n);
+
+/* A poll with the gate closed: also messages, the backlog, injected entries and flushes. */
+uint16_t rdv_cq_poll_attentive(struct rdmadev_cq *cq, struct rdmadev_wc *wc, uint16_t n);
+
+/* Counts a bad CQE in one of cq->stats, and reports it. */
+void rdv_cq_bad_entry(struct rdmadev_cq *cq, uint64_t *counter);
+
+#endif

@@ -1,0 +1,39 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* A CQ's work queues by key: a chained hash table that only the consumer touches. */
+#ifndef RDV_TABLE_H
+#define RDV_TABLE_H
+
+#include "queue/wq.h"
+
+struct rdv_table {
+	struct rdv_wq **buckets;
+	uint32_t mask;
+};
+
+/* Ends every chain. No key equals its own, so a look-up needs no test for NULL. */
+extern struct rdv_wq rdv_no_wq;
+
+/*
+ * Keys of consecutive QPs and directions are 128 apart, and this spreads them 1.618 buckets apart:
+ * the usual dense numbers never collide and share cache lines, and other strides scatter.
+ */
+static __rte_always_inline struct rdv_wq **
+rdv_table_bucket(struct rdv_table table, uint32_t key)
+{
+	const uint64_t golden_ratio_q30 = 0x678dde6f;
+
+	return &table.buckets[(key * golden_ratio_q30 >> (30 + 7)) & table.mask];
+}
+
+/* Returns &rdv_no_wq for an unknown key. */
+static __rte_always_inline struct rdv_wq *
+rdv_table_find(struct rdv_table table, uint32_t key)
+{
+	struct rdv_wq *wq = *rdv_table_bucket(table, key);
+
+	while (unlikely(wq->key != key) && wq != &rdv_no_wq)
+		wq = wq->next;
+	return wq;
+}
+
+#endif

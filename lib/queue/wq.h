@@ -1,0 +1,246 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/*
+ * Work queues: what posted requests leave behind, until their CQ ends them.
+ *
+ * A position is a free-running 16-bit count of WQE slots. The id ring has an entry for each slot,
+ * tagged with its position. So the consumer learns from the one entry that it must read anyway
+ * whether a CQE names an outstanding request, and never reads the producer's cache line.
+ */
+#ifndef RDV_WQ_H
+#define RDV_WQ_H
+
+#include <stdalign.h>
+#include <sys/queue.h>
+
+#include <rte_branch_prediction.h>
+#include <rte_common.h>
+#include <rte_errno.h>
+
+#include <rdmadev.h>
+
+#include "queue/counter.h"
+
+#define RDV_MAX_SLOTS 32768u /* Half the range of a position. */
+#define RDV_MIN_ENTRIES 4u   /* Leaves a position's low bits free for the marks. */
+
+/* XORed into a tag, so that a plain comparison with the position finds only the usual entry. */
+enum rdv_mark {
+	RDV_MARK_NONE,
+	RDV_MARK_SILENT, /* Its success is not shown. */
+	RDV_MARK_FILLER, /* No request: the rest of a long WQE, or a slot that the queue lacks. */
+	RDV_MARK_ENDED,	 /* Written by the consumer: it ended out of order. */
+	RDV_MARK_MASK = 3
+};
+
+/* In an entry's flags, beside the completion's: the first request of a doorbell. */
+#define RDV_ENTRY_DOORBELL 0x80
+
+/* Laid out like the second word of a completion, with the tag in place of its status and SL. */
+union rdv_info {
+	struct {
+		uint16_t tag;
+		uint8_t opcode;
+		uint8_t flags;
+		uint32_t length;
+	};
+	uint64_t word;
+};
+
+struct rdv_entry {
+	uint64_t id;
+	uint64_t info; /* union rdv_info; atomic. */
+};
+
+struct rdv_srq_link;
+struct rdv_wq;
+
+/* Copies a payload that arrived in a CQE to the buffers of the WQE in a slot. Returns a status. */
+typedef uint8_t rdv_scatter_fn(const struct rdv_wq *wq, uint16_t slot, const void *data,
+			       uint32_t length);
+
+/* How far the consumer has got with ending a queue in software. */
+enum rdv_wq_phase {
+	RDV_WQ_LIVE,
+	RDV_WQ_FENCED,	 /* Waiting for the CQEs that were already written. */
+	RDV_WQ_FLUSHING, /* Ending what is left in the id ring. */
+	RDV_WQ_FLUSHED,	 /* Retiring: to be unbound once the caller has seen the last burst. */
+};
+
+/* Something for a CQ's consumer to do between bursts. */
+struct rdv_message {
+	struct rdv_message *next;
+	void (*run)(struct rdmadev_cq *cq, struct rdv_message *message);
+};
+
+struct rdv_wq {
+	/* The consumer's, and all that a usual completion reads. */
+	alignas(RTE_CACHE_LINE_SIZE) uint32_t key;
+	uint16_t tail; /* Everything before it has ended. Stored with release, for the producer. */
+	uint16_t window;    /* Positions from the tail on that a usual CQE may name. */
+	uint32_t mask;	    /* Of an index into `entries`. */
+	uint32_t info_word; /* Which word of a completion gets the entry's info; see resolve.h. */
+	struct rdv_entry *entries;
+	struct rdv_wq *next;	   /* In its bucket of the CQ's table. */
+	struct rdv_srq_link *link; /* With an SRQ, whose entries `entries` then are. */
+	void *context;
+	/* A CQE's counter names ((counter >> shift) & field) - base, modulo `modulus` + 1. */
+	uint32_t base, field;
+	uint16_t modulus; /* 0: it always means the tail. */
+	uint16_t last_slot;
+	uint8_t shift;
+
+	/* The consumer's too, for the unusual. */
+	alignas(RTE_CACHE_LINE_SIZE) struct rdmadev_qp *qp;
+	struct rdmadev_cq *cq; /* NULL for an unbound direction. */
+	enum rdv_wq_phase phase;
+	bool failed;	   /* An error was seen: CQEs that name nothing are now to be expected. */
+	bool retiring;	   /* The retire message has arrived. */
+	bool discarding;   /* Its completions go to `hand_back`. */
+	bool flush_wanted; /* Set by another CQ's consumer; atomic. */
+	uint64_t fence;	   /* The count of slots consumed by which the fence has surely passed. */
+	uint64_t errors;
+	TAILQ_ENTRY(rdv_wq) bound_link, ending_link;
+	struct rdv_message bind_message, retire_message;
+	struct rdmadev_queue_geometry geometry;
+	rdv_scatter_fn *scatter;
+
+	/* The producer's. */
+	alignas(RTE_CACHE_LINE_SIZE) struct rdv_producer {
+		struct rdv_entry *entries;
+		uint16_t mask;
+		uint16_t head;	       /* Stored with release. */
+		uint16_t seen_tail;    /* The tail when it was last read. */
+		uint16_t room;	       /* Requests that fit, going by `seen_tail`. */
+		uint16_t fillers;      /* Between `seen_tail` and the head. */
+		uint16_t until_signal; /* Sends, the next included, that may pass before one must
+					  be. */
+		uint16_t signal_interval;
+		uint16_t depth;
+		int refusal;	 /* The errno for every post, or 0. Set by others; atomic. */
+		uint64_t posted; /* A counter. */
+		uint64_t ended;	 /* Requests before `seen_tail`. */
+	} producer;
+};
+
+/* Reads the tail again. Returns the room. */
+uint16_t rdv_wq_refresh(struct rdv_wq *wq);
+
+/* One post call's view of the producer's state, which the compiler can keep in registers. */
+struct rdv_post {
+	struct rdv_entry *entries;
+	uint16_t mask;
+	uint16_t head; /* The position of the next request. */
+	uint16_t until_signal;
+	uint8_t doorbell;
+};
+
+/* Starts a post. Returns how many of n requests fit, with rte_errno set if that is fewer. */
+static __rte_always_inline uint16_t
+rdv_post_begin(struct rdv_wq *wq, struct rdv_post *post, uint16_t n)
+{
+	struct rdv_producer *p = &wq->producer;
+	int refusal = __atomic_load_n(&p->refusal, __ATOMIC_ACQUIRE);
+
+	if (unlikely(refusal != 0)) {
+		rte_errno = refusal;
+		n = 0;
+	} else if (unlikely(p->room < n) && rdv_wq_refresh(wq) < n) {
+		rte_errno = ENOSPC;
+		n = p->room;
+	}
+	*post = (struct rdv_post){p->entries, p->mask, p->head, p->until_signal,
+				  RDV_ENTRY_DOORBELL};
+	return n;
+}
+
+static __rte_always_inline void
+rdv_entry_write(struct rdv_entry *entry, uint64_t id, union rdv_info info)
+{
+	entry->id = id;
+	/* Pairs with the acquire in rdv_entry_info(). */
+	__atomic_store_n(&entry->info, info.word, __ATOMIC_RELEASE);
+}
+
+static __rte_always_inline union rdv_info
+rdv_entry_info(const struct rdv_entry *entry)
+{
+	return (union rdv_info){.word = __atomic_load_n(&entry->info, __ATOMIC_ACQUIRE)};
+}
+
+/* Built by arithmetic: compilers assemble a union's fields slowly. Assumes little-endian. */
+static __rte_always_inline union rdv_info
+rdv_info_make(uint16_t tag, uint8_t opcode, uint8_t flags, uint32_t length)
+{
+	return (union rdv_info){.word = (uint64_t)length << 32 | (uint32_t)flags << 24 |
+					(uint32_t)opcode << 16 | tag};
+}
+
+/* Records a receive in the slot at post->head, and moves on. */
+static __rte_always_inline void
+rdv_post_recv(struct rdv_post *post, uint64_t id, uint32_t length)
+{
+	rdv_entry_write(&post->entries[post->head & post->mask], id,
+			rdv_info_make(post->head, RDMADEV_WC_RECV, RDV_ENTRY_DOORBELL, length));
+	post->head++;
+}
+
+/*
+ * Records a send in the slot at post->head, and moves on. `opcode` and `flags` are those of its
+ * completion. Returns whether the WQE must be signalled, for the caller's sake or the queue's.
+ */
+static __rte_always_inline bool
+rdv_post_send(const struct rdv_wq *wq, struct rdv_post *post, uint64_t id, uint32_t length,
+	      uint8_t opcode, uint8_t flags, bool signaled)
+{
+	uint16_t tag = post->head ^ (signaled ? RDV_MARK_NONE : RDV_MARK_SILENT);
+	bool signal = signaled || post->until_signal == 1;
+
+	rdv_entry_write(&post->entries[post->head & post->mask], id,
+			rdv_info_make(tag, opcode, flags | post->doorbell, length));
+	post->head++;
+	post->doorbell = 0;
+	post->until_signal = signal ? wq->producer.signal_interval : post->until_signal - 1;
+	return signal;
+}
+
+/* Passes over slots that hold no request. The ring must be long enough for `depth` such WQEs. */
+static inline void
+rdv_post_fill(struct rdv_wq *wq, struct rdv_post *post, uint16_t slots)
+{
+	wq->producer.fillers += slots;
+	for (; slots != 0; slots--, post->head++)
+		rdv_entry_write(&post->entries[post->head & post->mask], 0,
+				rdv_info_make(post->head ^ RDV_MARK_FILLER, 0, 0, 0));
+}
+
+/* Publishes `count` requests, once their WQEs are written. The doorbell comes after. */
+static __rte_always_inline void
+rdv_post_end(struct rdv_wq *wq, const struct rdv_post *post, uint16_t count)
+{
+	struct rdv_producer *p = &wq->producer;
+
+	p->room -= count;
+	p->until_signal = post->until_signal;
+	rdv_count(&p->posted, count);
+	/* Pairs with the acquire in rdv_wq_head(). */
+	__atomic_store_n(&p->head, post->head, __ATOMIC_RELEASE);
+}
+
+/* The position after the last request posted. For a software device, and for flushing. */
+static inline uint16_t
+rdv_wq_head(const struct rdv_wq *wq)
+{
+	return __atomic_load_n(&wq->producer.head, __ATOMIC_ACQUIRE);
+}
+
+/* Gives a queue its id ring. `wq->cq` is set. */
+int rdv_wq_init(struct rdv_wq *wq, const struct rdmadev_queue_geometry *geometry, uint32_t depth,
+		bool send, int socket_id);
+
+/* Makes every later post fail with this errno; 0 allows them. Any thread. */
+void rdv_wq_refuse(struct rdv_wq *wq, int error);
+
+/* Requests between the tail and the head. Any thread; exact only while both stand still. */
+uint32_t rdv_wq_outstanding(const struct rdv_wq *wq);
+
+#endif

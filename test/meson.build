@@ -1,0 +1,17 @@
+# SPDX-License-Identifier: BSD-3-Clause
+cmocka = dependency('cmocka')
+
+# A test program is: executable(..., dependencies: [harness_dep, rdmadev_dep]), or
+# rdmadev_internal_dep to reach behind the API; then test(..., suite: ..., kwargs: test_defaults).
+harness_dep = declare_dependency(
+    link_whole: static_library('harness', 'common/harness.c', dependencies: [dpdk, cmocka]),
+    include_directories: include_directories('.'),
+    dependencies: [cmocka, dpdk, dependency('threads')],
+)
+test_defaults = {'protocol': 'tap', 'timeout': 300}
+
+subdir('rig')
+subdir('unit')
+subdir('conformance')
+subdir('interop')
+subdir('bench')
