@@ -4,7 +4,8 @@ cmocka = dependency('cmocka')
 # A test program is: executable(..., dependencies: [harness_dep, rdmadev_dep]), or
 # rdmadev_internal_dep to reach behind the API; then test(..., suite: ..., kwargs: test_defaults).
 harness_dep = declare_dependency(
-    link_whole: static_library('harness', 'common/harness.c', dependencies: [dpdk, cmocka]),
+    link_whole: static_library('harness', 'common/harness.c', 'common/tap.c',
+        dependencies: [dpdk, cmocka]),
     include_directories: include_directories('.'),
     dependencies: [cmocka, dpdk, dependency('threads')],
 )

@@ -14,6 +14,12 @@
 /* Starts EAL without hugepages, devices or root, with this many lcores, and selects TAP output. */
 void harness_init(unsigned int lcores);
 
+/*
+ * Ends the running test as skipped, and says why. CI counts that as a failure unless the reason
+ * starts with "CPU lacks", as in harness_skip("CPU lacks %s", rdmadev_path_name(path)).
+ */
+__attribute__((noreturn, format(printf, 1, 2))) void harness_skip(const char *format, ...);
+
 /* The seed in RDMADEV_TEST_SEED, or a fixed one. */
 uint64_t harness_seed(void);
 
