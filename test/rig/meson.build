@@ -1,1 +1,29 @@
 # SPDX-License-Identifier: BSD-3-Clause
+rig_libraries = [dependency('libibverbs'), dependency('libmlx5'), dependency('libmlx4')]
+
+librig = shared_library('rig',
+    'commands.c',
+    'cq_commands.c',
+    'cqe.c',
+    'device_commands.c',
+    'objects.c',
+    'qp_commands.c',
+    'rig.c',
+    'syscalls.c',
+    'sysfs.c',
+    include_directories: public_includes,
+    dependencies: [
+        rig_libraries,
+        dependency('threads'),
+        dpdk.partial_dependency(compile_args: true, includes: true),
+    ],
+)
+
+# A program with this dependency sees the fake kernel's devices instead of the machine's, even if it
+# names nothing in it. The headers are "rig/rig.h" and those that it includes.
+rig_dep = declare_dependency(
+    link_with: librig,
+    link_args: ['-Wl,--push-state,--no-as-needed', librig.full_path(), '-Wl,--pop-state'],
+    include_directories: [public_includes, include_directories('..')],
+    dependencies: rig_libraries,
+)
