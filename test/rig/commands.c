@@ -64,6 +64,12 @@ destroy(const struct rig_command *command, enum rig_kind kind)
 		return EINVAL;
 	if ((kind == RIG_CQ || kind == RIG_SRQ) && used_by_a_qp(object))
 		return EBUSY;
+	if (kind == RIG_CQ)
+		((struct ib_uverbs_destroy_cq_resp *)command->out)->async_events_reported =
+			rig_withdraw_events(object);
+	else if (command->out != NULL)
+		((struct ib_uverbs_destroy_qp_resp *)command->out)->events_reported =
+			rig_withdraw_events(object);
 	rig_object_free(kind, handle);
 	return 0;
 }
@@ -95,6 +101,11 @@ rig_run_command(struct rig_context *context, const void *buffer, size_t length)
 
 	if (length <= sizeof(*header))
 		return EINVAL;
+	if (context->removed)
+		return EIO;
+	if (rig_faults.command_error != 0 &&
+	    (header->command & IB_USER_VERBS_CMD_COMMAND_MASK) == rig_faults.command)
+		return rig_faults.command_error;
 	if (header->command & IB_USER_VERBS_CMD_FLAG_EXTENDED)
 		return run_extended(&command, header);
 	/* A command with a response starts with its address. */

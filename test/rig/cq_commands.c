@@ -9,6 +9,7 @@
 #include <rdma/ocrdma-abi.h>
 #include <rte_common.h>
 
+#include "cqe.h"
 #include "internal.h"
 
 /* Within the first doorbell page. */
@@ -136,19 +137,12 @@ rig_create_cq_ex(const struct rig_command *command)
 	return create(command, command->in, command->vendor_in, command->vendor_out);
 }
 
-/* Tavor keeps its indices modulo the ring's size. */
-static void
-resize_mthca(struct rig_cq *cq, const struct mthca_resize_cq *request, uint32_t slots)
-{
-	if (!cq->object.model->mem_free && slots > cq->slots)
-		cq->produced &= cq->slots - 1;
-	cq->ring = rig_mr_by_key(request->lkey)->start;
-}
-
 int
 rig_resize_cq(const struct rig_command *command)
 {
 	const struct ib_uverbs_resize_cq *in = command->in;
+	const struct mthca_resize_cq *mthca = (const void *)in->driver_data;
+	const struct mlx4_ib_resize_cq *mlx4 = (const void *)in->driver_data; /* mlx5's too. */
 	struct ib_uverbs_resize_cq_resp *out = command->out;
 	struct rig_cq *cq = rig_cq(in->cq_handle);
 	uint32_t slots = rte_align32pow2(in->cqe + 1);
@@ -158,14 +152,9 @@ rig_resize_cq(const struct rig_command *command)
 	out->cqe = in->cqe;
 	if (command->model->family == RIG_OCRDMA)
 		return slots <= cq->slots ? 0 : EINVAL;
-	if (command->model->family == RIG_MTHCA) {
-		resize_mthca(cq, (const void *)in->driver_data, slots);
-	} else {
-		rig_cq_write_marker(cq);
-		/* Both requests start with the new ring's address. */
-		cq->ring = rig_pointer(in->driver_data[0]);
-	}
-	cq->slots = slots;
-	rig_cq_prepare(cq);
+	if (command->model->family == RIG_MTHCA)
+		rig_cq_switch(cq, rig_mr_by_key(mthca->lkey)->start, slots);
+	else
+		rig_cq_switch(cq, rig_pointer(mlx4->buf_addr), slots);
 	return 0;
 }

@@ -78,9 +78,7 @@ set_number(__be32 *word, uint32_t number)
 static bool
 has_length(const struct rig_cqe *c)
 {
-	bool fetches = c->operation == IBV_WR_RDMA_READ ||
-		       c->operation == IBV_WR_ATOMIC_CMP_AND_SWP ||
-		       c->operation == IBV_WR_ATOMIC_FETCH_AND_ADD;
+	bool fetches = c->operation == IBV_WR_RDMA_READ || rig_is_atomic(c->operation);
 
 	return c->noise == NULL || c->payload != NULL || fetches;
 }
@@ -98,6 +96,14 @@ mlx5_queue_number(const struct rig_qp *qp, const struct rig_cqe *c)
 		return !c->send && qp->srq != NULL && qp->srq->xrc ? qp->srq->user_index
 								   : qp->user_index;
 	return !c->send && qp->srq != NULL ? qp->srq->number : 0;
+}
+
+static uint32_t
+mlx5_send_opcode(enum ibv_wr_opcode operation)
+{
+	bool on_a_key = operation == IBV_WR_LOCAL_INV || operation == IBV_WR_BIND_MW;
+
+	return on_a_key ? MLX5_OPCODE_UMR : send_opcodes[operation];
 }
 
 /* Up to 32 bytes go at the start of the CQE, and up to 64 in the half slot before it. */
@@ -129,7 +135,7 @@ encode_mlx5(const struct rig_cq *cq, struct mlx5_cqe64 *cqe, const struct rig_qp
 		cqe->byte_cnt = htobe32(c->byte_len);
 	if (c->send)
 		cqe->sop_drop_qpn =
-			htobe32(send_opcodes[c->operation] << RIG_MLX5_SEND_OPCODE_SHIFT);
+			htobe32(mlx5_send_opcode(c->operation) << RIG_MLX5_SEND_OPCODE_SHIFT);
 	set_number(&cqe->sop_drop_qpn, qp->number);
 	set_number(&cqe->srqn_uidx, mlx5_queue_number(qp, c));
 	cqe->wqe_counter = htobe16(c->position);
@@ -369,10 +375,18 @@ rig_cq_prepare(struct rig_cq *cq)
 }
 
 void
-rig_cq_write_marker(struct rig_cq *cq)
+rig_cq_switch(struct rig_cq *cq, void *ring, uint32_t slots)
 {
-	if (cq->object.model->family == RIG_MLX5)
+	const struct rig_model *model = cq->object.model;
+
+	if (model->family == RIG_MLX5)
 		publish_owner(cq, MLX5_CQE_RESIZE_CQ << RIG_MLX5_OPCODE_SHIFT | odd_lap(cq));
-	else
+	if (model->family == RIG_MLX4)
 		publish_owner(cq, (odd_lap(cq) ? MLX4_CQE_OWNER_MASK : 0) | MLX4_CQE_OPCODE_RESIZE);
+	/* Tavor keeps its indices modulo the ring's size. */
+	if (rig_is_tavor(model))
+		cq->produced &= cq->slots - 1;
+	cq->ring = ring;
+	cq->slots = slots;
+	rig_cq_prepare(cq);
 }

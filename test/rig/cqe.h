@@ -46,4 +46,7 @@ void rig_cq_write(struct rig_cq *cq, const struct rig_qp *qp, const struct rig_c
 void rig_cq_write_run(struct rig_cq *cq, const struct rig_qp *qp, const struct rig_cqe *title,
 		      const uint32_t *lengths, uint32_t n);
 
+/* What the adapter does on a resize command. Not for ocrdma, which keeps its ring. */
+void rig_cq_switch(struct rig_cq *cq, void *ring, uint32_t slots);
+
 #endif

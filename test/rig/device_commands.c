@@ -16,10 +16,15 @@
 #define CLOCK_KHZ 1000000
 #define CLOCK_MASK ((UINT64_C(1) << 48) - 1)
 #define MLX5_MMAP_COMMAND_SHIFT 8
+#define MLX4_CLOCK_PAGE 3
 
 /* A key is a handle above a byte that changes, and is never 0x100, which ends a scatter list. */
 #define KEY_SHIFT 8
 #define FIRST_KEY_INDEX 0x100
+
+#define REMOTE_ACCESS (IBV_ACCESS_REMOTE_WRITE | IBV_ACCESS_REMOTE_READ | IBV_ACCESS_REMOTE_ATOMIC)
+
+struct rdv_soft_map rig_regions;
 
 static void
 describe_mlx5(struct rig_context *context, const struct mlx5_ib_alloc_ucontext_req_v2 *request,
@@ -42,7 +47,8 @@ describe_mlx5(struct rig_context *context, const struct mlx5_ib_alloc_ucontext_r
 		.num_ports = 1,
 		.response_length = sizeof(*response),
 		.cqe_version = context->model->user_index,
-		.cmds_supp_uhw = MLX5_USER_CMDS_SUPP_UHW_QUERY_DEVICE,
+		.cmds_supp_uhw =
+			MLX5_USER_CMDS_SUPP_UHW_QUERY_DEVICE | MLX5_USER_CMDS_SUPP_UHW_CREATE_AH,
 		.clock_info_versions = 1 << MLX5_IB_CLOCK_INFO_V1,
 	};
 	/* A tick is a nanosecond since the epoch. */
@@ -110,7 +116,7 @@ rig_query_device(const struct rig_command *command)
 
 	*(struct ib_uverbs_query_device_resp *)command->out = (struct ib_uverbs_query_device_resp){
 		.fw_ver = UINT64_C(1) << 32,
-		.node_guid = htobe64(UINT64_C(2) << 56 | (uint64_t)(model - rig_models + 1)),
+		.node_guid = htobe64(rig_guid(model)),
 		.max_mr_size = UINT64_MAX,
 		.page_size_cap = RIG_PAGE,
 		.vendor_id = model->pci_vendor,
@@ -137,6 +143,15 @@ rig_query_device(const struct rig_command *command)
 	return 0;
 }
 
+void
+rig_update_clock(const struct rig_context *context)
+{
+	uint64_t *counter = (void *)(context->memory + MLX4_CLOCK_PAGE * RIG_PAGE);
+
+	if (context->model->family == RIG_MLX4)
+		__atomic_store_n(counter, htobe64(rig_now_ns() & CLOCK_MASK), __ATOMIC_RELAXED);
+}
+
 int
 rig_query_device_ex(const struct rig_command *command)
 {
@@ -150,6 +165,10 @@ rig_query_device_ex(const struct rig_command *command)
 		.flags = MLX5_IB_QUERY_DEV_RESP_FLAGS_CQE_128B_COMP |
 			 MLX5_IB_QUERY_DEV_RESP_FLAGS_CQE_128B_PAD,
 	};
+	const struct mlx4_uverbs_ex_query_device_resp mlx4 = {
+		.comp_mask = MLX4_IB_QUERY_DEV_RESP_MASK_CORE_CLOCK_OFFSET,
+		.response_length = sizeof(mlx4),
+	};
 
 	out->response_length = command->out_bytes;
 	if (command->model->family <= RIG_MLX4 && command->out_bytes >= sizeof(*out)) {
@@ -158,6 +177,10 @@ rig_query_device_ex(const struct rig_command *command)
 	}
 	if (command->model->family == RIG_MLX5 && command->vendor_out_bytes >= sizeof(mlx5))
 		memcpy(command->vendor_out, &mlx5, sizeof(mlx5));
+	if (command->model->family == RIG_MLX4 && command->vendor_out_bytes >= sizeof(mlx4)) {
+		memcpy(command->vendor_out, &mlx4, sizeof(mlx4));
+		rig_update_clock(command->context);
+	}
 	return rig_query_device(command);
 }
 
@@ -165,21 +188,23 @@ int
 rig_query_port(const struct rig_command *command)
 {
 	enum {
+		PHYSICAL_POLLING = 2,
 		PHYSICAL_LINK_UP = 5,
 		WIDTH_4X = 2,
 		SPEED_SDR = 1
 	};
 	const struct ib_uverbs_query_port *in = command->in;
 	bool ethernet = command->model->ethernet;
+	bool down = rig_faults.port_down[command->model - rig_models];
 
 	if (in->port_num != 1)
 		return EINVAL;
 	*(struct ib_uverbs_query_port_resp *)command->out = (struct ib_uverbs_query_port_resp){
-		.state = IBV_PORT_ACTIVE,
-		.phys_state = PHYSICAL_LINK_UP,
+		.state = down ? IBV_PORT_DOWN : IBV_PORT_ACTIVE,
+		.phys_state = down ? PHYSICAL_POLLING : PHYSICAL_LINK_UP,
 		.max_mtu = IBV_MTU_4096,
 		.active_mtu = IBV_MTU_4096,
-		.max_msg_sz = 1u << 30,
+		.max_msg_sz = RIG_MAX_MESSAGE,
 		.gid_tbl_len = 1,
 		.pkey_tbl_len = 1,
 		.lid = ethernet ? 0 : RIG_LID,
@@ -235,25 +260,37 @@ rig_reg_mr(const struct rig_command *command)
 	static uint8_t generation;
 	const struct ib_uverbs_reg_mr *in = command->in;
 	struct ib_uverbs_reg_mr_resp *out = command->out;
-	struct rig_mr *mr = rig_object_new(command->context, RIG_MR, sizeof(*mr));
+	bool writable = in->access_flags & IBV_ACCESS_LOCAL_WRITE;
+	struct rig_mr *mr;
 
+	if (!writable && (in->access_flags & (IBV_ACCESS_REMOTE_WRITE | IBV_ACCESS_REMOTE_ATOMIC)))
+		return EINVAL;
+	mr = rig_object_new(command->context, RIG_MR, sizeof(*mr));
 	if (mr == NULL)
 		return ENOMEM;
-	mr->object.pd = in->pd_handle;
-	mr->key = (mr->object.handle + FIRST_KEY_INDEX) << KEY_SHIFT | generation++;
-	mr->access = in->access_flags;
 	mr->start = rig_pointer(in->start);
 	mr->iova = in->hca_va;
-	mr->length = in->length;
 	out->mr_handle = mr->object.handle;
-	out->lkey = out->rkey = mr->key;
+	out->lkey = out->rkey = (mr->object.handle + FIRST_KEY_INDEX) << KEY_SHIFT | generation++;
+	/* Our remote access flags have the verbs' values. */
+	rdv_soft_region_init(&mr->region, out->lkey, rig_object_find(RIG_PD, in->pd_handle),
+			     in->start, in->length,
+			     (in->access_flags & REMOTE_ACCESS) |
+				     (writable ? 0 : RDMADEV_ACCESS_READ_ONLY));
+	rdv_soft_map_add(&rig_regions, &mr->region.node);
 	return 0;
 }
 
 struct rig_mr *
 rig_mr_by_key(uint32_t key)
 {
-	struct rig_mr *mr = rig_object_find(RIG_MR, (key >> KEY_SHIFT) - FIRST_KEY_INDEX);
+	struct rdv_soft_node *node = rdv_soft_map_find(&rig_regions, key);
 
-	return mr != NULL && mr->key == key ? mr : NULL;
+	return node != NULL ? container_of(node, struct rig_mr, region.node) : NULL;
+}
+
+struct rdv_soft_domain
+rig_domain(const struct rig_object *object)
+{
+	return (struct rdv_soft_domain){&rig_regions, rig_object_find(RIG_PD, object->pd)};
 }

@@ -35,6 +35,8 @@ struct rig_model {
 /* Ends with an entry whose name is NULL. */
 extern const struct rig_model rig_models[];
 
+const struct rig_model *rig_model(const char *name);
+
 static inline bool
 rig_is_tavor(const struct rig_model *model)
 {
@@ -93,8 +95,14 @@ struct rig_qp {
 	struct rig_srq *srq;
 	struct rig_wq sq, rq;
 	bool signal_all;
-	bool scatter_to_cqe;
+	bool scatter_to_cqe;	 /* mlx5: small messages arrive in their CQEs... */
+	bool scatter_replies;	 /* ...and so do the replies to reads and atomics. */
 	struct ibv_qp_attr attr; /* As modified so far. */
+
+	/* For the running adapter. */
+	enum ibv_wc_status waiting_for;	    /* Why the oldest send is being retried... */
+	uint64_t waiting_since;		    /* ...and since when, in ns. */
+	bool established, last_wqe_reached; /* These events have been raised. */
 };
 
 /* These give NULL if there is no such object. A handle is that of the libibverbs object. */
@@ -102,6 +110,19 @@ struct rig_cq *rig_cq(uint32_t handle);
 struct rig_srq *rig_srq(uint32_t handle);
 struct rig_qp *rig_qp(uint32_t handle);
 struct rig_qp *rig_qp_by_number(uint32_t number);
+
+static inline bool
+rig_is_send(enum ibv_wr_opcode operation)
+{
+	return operation == IBV_WR_SEND || operation == IBV_WR_SEND_WITH_IMM ||
+	       operation == IBV_WR_SEND_WITH_INV;
+}
+
+static inline bool
+rig_is_atomic(enum ibv_wr_opcode operation)
+{
+	return operation == IBV_WR_ATOMIC_CMP_AND_SWP || operation == IBV_WR_ATOMIC_FETCH_AND_ADD;
+}
 
 static inline void *
 rig_wqe(const struct rig_wq *wq, uint32_t position)

@@ -43,6 +43,9 @@ rig_object_free(enum rig_kind kind, uint32_t handle)
 {
 	struct table *table = &tables[kind];
 
+	if (kind == RIG_MR)
+		rdv_soft_map_remove(&rig_regions,
+				    &((struct rig_mr *)table->objects[handle])->region.node);
 	free(table->objects[handle]);
 	table->objects[handle] = NULL;
 	if (handle <= table->taken)

@@ -61,6 +61,7 @@ lay_out_mlx5(struct rig_qp *qp, const struct mlx5_ib_create_qp *request,
 {
 	qp->user_index = request->uidx;
 	qp->scatter_to_cqe = request->flags & MLX5_QP_FLAG_SCATTER_CQE;
+	qp->scatter_replies = qp->signal_all || (request->flags & MLX5_QP_FLAG_ALLOW_SCATTER_CQE);
 	qp->sq = (struct rig_wq){.slots = request->sq_wqe_count, .stride = 64};
 	qp->rq = (struct rig_wq){.slots = request->rq_wqe_count,
 				 .stride = 1u << request->rq_wqe_shift};
@@ -101,7 +102,7 @@ lay_out_mthca(struct rig_qp *qp, const struct ib_uverbs_ex_create_qp *in,
 	wq_place(&qp->rq, buffer->start, 0);
 	for (qp->sq.stride = 64; qp->sq.stride <= RIG_PAGE; qp->sq.stride *= 2) {
 		wq_place(&qp->sq, buffer->start, rig_round_up(wq_bytes(&qp->rq), qp->sq.stride));
-		if (qp->sq.offset + wq_bytes(&qp->sq) == buffer->length)
+		if (qp->sq.offset + wq_bytes(&qp->sq) == buffer->region.length)
 			return 0;
 	}
 	return EINVAL;
@@ -224,6 +225,16 @@ keep_attributes(struct ibv_qp_attr *attr, const struct ib_uverbs_modify_qp *in)
 		attr->qp_state = in->qp_state;
 	if (in->attr_mask & IBV_QP_ACCESS_FLAGS)
 		attr->qp_access_flags = in->qp_access_flags;
+	if (in->attr_mask & IBV_QP_PORT)
+		attr->port_num = in->port_num;
+	if (in->attr_mask & IBV_QP_AV)
+		attr->ah_attr.dlid = in->dest.dlid;
+	if (in->attr_mask & IBV_QP_RQ_PSN)
+		attr->rq_psn = in->rq_psn;
+	if (in->attr_mask & IBV_QP_SQ_PSN)
+		attr->sq_psn = in->sq_psn;
+	if (in->attr_mask & IBV_QP_MIN_RNR_TIMER)
+		attr->min_rnr_timer = in->min_rnr_timer;
 	if (in->attr_mask & IBV_QP_QKEY)
 		attr->qkey = in->qkey;
 	if (in->attr_mask & IBV_QP_DEST_QPN)
@@ -236,17 +247,31 @@ keep_attributes(struct ibv_qp_attr *attr, const struct ib_uverbs_modify_qp *in)
 		attr->rnr_retry = in->rnr_retry;
 }
 
+static bool
+may_move(enum ibv_qp_state from, enum ibv_qp_state to)
+{
+	if (to == IBV_QPS_RESET || to == IBV_QPS_ERR)
+		return true;
+	if (to == IBV_QPS_RTS)
+		return from == IBV_QPS_RTR || from == IBV_QPS_RTS || from == IBV_QPS_SQE;
+	return to < IBV_QPS_RTS && (to == from + 1 || (to == IBV_QPS_INIT && from == to));
+}
+
 int
 rig_modify_qp(const struct rig_command *command)
 {
 	const struct ib_uverbs_modify_qp *in = command->in;
 	struct rig_qp *qp = rig_qp(in->qp_handle);
 
-	if (qp == NULL)
+	if (qp == NULL ||
+	    ((in->attr_mask & IBV_QP_STATE) && !may_move(qp->attr.qp_state, in->qp_state)))
 		return EINVAL;
 	keep_attributes(&qp->attr, in);
-	if (qp->attr.qp_state == IBV_QPS_RESET)
+	if (qp->attr.qp_state == IBV_QPS_RESET) {
+		qp->attr = (struct ibv_qp_attr){0};
 		qp->sq.next = qp->rq.next = 0;
+		qp->established = qp->last_wqe_reached = false;
+	}
 	return 0;
 }
 

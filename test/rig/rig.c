@@ -30,8 +30,7 @@ rig_open(struct rig_device *device, const char *model)
 	ibv_free_device_list(list);
 	if (device->context == NULL)
 		errx(1, "cannot open %s: is its library (ibverbs-providers) installed?", model);
-	for (device->model = rig_models; strcmp(device->model->name, model) != 0;)
-		device->model++;
+	device->model = rig_model(model);
 	device->pd = ibv_alloc_pd(device->context);
 	RIG_CHECK(device->pd != NULL);
 	address = own_address(device->context, device->model);

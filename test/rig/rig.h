@@ -7,7 +7,9 @@
 
 #include <rdmadev_attach.h>
 
+#include "adapter.h"
 #include "cqe.h"
+#include "wqe.h"
 
 #define RIG_CHECK(condition)                                                                       \
 	((condition) ? (void)0 : errx(1, "%s:%d: failed: %s", __FILE__, __LINE__, #condition))

@@ -62,7 +62,15 @@ open_device(const struct rig_model *model, int flags)
 	memory = mmap64(NULL, RIG_MEMORY_BYTES, PROT_READ | PROT_WRITE, MAP_SHARED, memory_fd, 0);
 	if (memory == MAP_FAILED)
 		err(1, "%s: mmap", model->name);
-	*context = (struct rig_context){model, memory_fd, memory, RIG_DOORBELL_BYTES, -1, -1};
+	*context = (struct rig_context){model,
+					memory_fd,
+					memory,
+					RIG_DOORBELL_BYTES,
+					.event_reader = -1,
+					.event_writer = -1};
+	pthread_mutex_lock(&rig_mutex);
+	LIST_INSERT_HEAD(&rig_contexts, context, link);
+	pthread_mutex_unlock(&rig_mutex);
 	__atomic_store_n(&contexts[fd], context, __ATOMIC_RELEASE);
 	return fd;
 }
@@ -72,6 +80,7 @@ close_device(struct rig_context *context)
 {
 	pthread_mutex_lock(&rig_mutex);
 	rig_objects_release(context);
+	LIST_REMOVE(context, link);
 	pthread_mutex_unlock(&rig_mutex);
 	munmap(context->memory, RIG_MEMORY_BYTES);
 	syscall(SYS_close, context->memory_fd);
@@ -94,8 +103,14 @@ open(const char *path, int flags, ...)
 	mode_t mode = 0;
 	va_list args;
 
-	if (model != NULL)
-		return open_device(model, flags);
+	if (model != NULL) {
+		int error = __atomic_load_n(&rig_faults.open_error, __ATOMIC_RELAXED);
+
+		if (error == 0)
+			return open_device(model, flags);
+		errno = error;
+		return -1;
+	}
 	va_start(args, flags);
 	if ((flags & O_CREAT) || (flags & O_TMPFILE) == O_TMPFILE)
 		mode = va_arg(args, mode_t);

@@ -18,6 +18,8 @@
 const struct rig_model rig_models[] = {
 	{"mlx5_v1", "mlx5", RIG_MLX5, MELLANOX, 0x1017, 1, .slot_size = 64, .user_index = true},
 	{"mlx5_v0", "mlx5", RIG_MLX5, MELLANOX, 0x1011, 1, .slot_size = 64},
+	{"mlx5_roce", "mlx5", RIG_MLX5, MELLANOX, 0x101d, 1, .slot_size = 64, .user_index = true,
+	 .ethernet = true},
 	{"mlx4_32", "mlx4", RIG_MLX4, MELLANOX, 0x673c, 4, .slot_size = 32},
 	{"mlx4_64", "mlx4", RIG_MLX4, MELLANOX, 0x1003, 4, .slot_size = 64},
 	{"mlx4_roce", "mlx4", RIG_MLX4, MELLANOX, 0x1007, 4, .slot_size = 64, .ethernet = true},
@@ -72,9 +74,11 @@ add_device(const struct rig_model *model, int n)
 	put(device, "node_type", "1: CA");
 	put(device, "node_guid", "0200:0000:0000:%04x", n);
 	put(device, "ports/1/gids/0", "fe80:0000:0000:0000:0200:0000:0000:%04x", n);
-	put(device, "ports/1/gid_attrs/types/0", "IB/RoCE v1");
+	put(device, "ports/1/gid_attrs/types/0", "%s",
+	    model->ethernet && model->family == RIG_MLX5 ? "RoCE v2" : "IB/RoCE v1");
 	put(device, "ports/1/pkeys/0", "0xffff");
 	put(device, "ports/1/counters/port_rcv_errors", "0");
+	put(device, "ports/1/hw_counters/out_of_buffer", "0");
 
 	snprintf(pci, sizeof(pci), "devices/0000:%02x:00.0", n);
 	put(pci, "modalias", "pci:v%08Xd%08Xsv0", model->pci_vendor, model->pci_device);
@@ -84,6 +88,18 @@ add_device(const struct rig_model *model, int n)
 	snprintf(link, sizeof(link), "%s/%s/device", root, device);
 	if (symlink(target, link) != 0)
 		err(1, "%s", link);
+}
+
+void
+rig_sysfs_show(const struct rig_model *model, bool shown)
+{
+	char listed[PATH_MAX], hidden[PATH_MAX];
+
+	snprintf(listed, sizeof(listed), "%s/class/infiniband_verbs/uverbs%td", root,
+		 model - rig_models);
+	snprintf(hidden, sizeof(hidden), "%s/%s", root, model->name);
+	if (rename(shown ? hidden : listed, shown ? listed : hidden) != 0)
+		err(1, "%s is already %s", model->name, shown ? "there" : "gone");
 }
 
 __attribute__((constructor)) static void
