@@ -13,6 +13,7 @@ test_defaults = {'protocol': 'tap', 'timeout': 300}
 
 subdir('rig')
 subdir('unit')
+subdir('spin')
 subdir('conformance')
 subdir('interop')
 subdir('bench')
