@@ -19,6 +19,9 @@
 /* The most records that are between the two passes at once. */
 #define RDV_CHUNK 64
 
+/* Scaled so that an x86 addressing mode can turn it into a row of `constants`. */
+#define RDV_ROW(class) ((class) * 4u)
+
 /* A format's layout, compiled for the kernels. Row i of a table is for byte i of a record. */
 struct rdv_tables {
 	alignas(64) uint8_t source[64];	    /* Its byte of the CQE; twice, for two records. */
@@ -27,7 +30,7 @@ struct rdv_tables {
 	uint8_t shifted[32];		    /* The bits taken from `sl_shift` higher up instead. */
 	uint8_t shuffles[4][32];	    /* `source` within each 16 bytes of the CQE, or 0x80. */
 	uint8_t constants[RDV_CLASSES][32]; /* What a class adds: key kind, opcode and flags. */
-	uint8_t classes[2][256];	    /* By lap and control byte. */
+	uint8_t classes[2][256];	    /* By lap and control byte: the RDV_ROW() of a class. */
 	uint32_t sl_shift;
 };
 
@@ -71,12 +74,14 @@ struct rdmadev_cq {
 	/* Format state: slots left in an entry that covers several, and room to remember it. */
 	uint32_t run_left;
 	alignas(32) uint8_t run_state[128];
-	struct rdv_wq_list bound, ending;
+	struct rdv_wq_list queues[RDV_WQ_UNBOUND]; /* By phase, in the order of reaching it. */
 	unsigned int needs_lookup; /* Bound queues whose CQEs cannot be decoded by tables. */
+	uint32_t reads;		   /* Counts rdv_cq_read_on() calls, modulo 2^32. */
 	bool holding;		   /* The caller has yet to see the previous poll's entries. */
-	bool switch_when_empty;	   /* To `next_ring`, in a format with no marker. */
+	bool ring_first;	   /* Injected entries filled the last burst. */
 	struct rdmadev_cq_moderation moderation;
-	uint64_t waiting_since, waiting_at; /* When, in cycles, entries were seen at which slot. */
+	uint64_t waiting_since,
+		waiting_at; /* When, in cycles, entries were seen after which burst. */
 	struct rdmadev_clock clock;
 	struct rdv_tables tables;
 	struct rdv_backlog backlog;
@@ -90,6 +95,8 @@ struct rdmadev_cq {
 	uint32_t first_index;
 	void *arm_record, *arm_register;
 	struct rte_ring *injected;
+	/* Optional: gives a fresh reading, which replaces `clock`. */
+	bool (*read_clock)(const struct rdmadev *dev, struct rdmadev_clock *clock);
 	bool device_marks_solicited; /* Through `solicited_until`. */
 
 	/* Shared between threads; all atomic. */
@@ -99,17 +106,18 @@ struct rdmadev_cq {
 	bool overrun;
 	enum rdv_resize_phase resize_phase;
 	struct rdv_ring *next_ring;
+	uint32_t most_pending;	  /* The most slots that ever can have waited at once. */
 	uint32_t reserved;	  /* Raised under the mutex, lowered by the consumer. */
 	uint64_t solicited_until; /* What `consumed` will be after the last solicited CQE. */
 
 	/* The control path's, under the mutex. */
 	uint32_t size;
-	uint32_t resize_slots;
+	uint32_t next_slots;	   /* Of an attached CQ's new ring, during a resize; otherwise 0. */
+	uint32_t capacity;	   /* The most that the ring allows it to be. */
 	struct rdv_ring *old_ring; /* To be freed once the consumer has left it. */
-	unsigned int users;	   /* Directions of QPs that were not destroyed, and pollers. */
+	unsigned int users;	   /* Directions of QPs that were not destroyed. */
 	unsigned int references; /* The user's, and one for each direction of a QP not yet freed. */
-	struct rdv_table_growth *growths;
-	uint32_t buckets_sent;
+	struct rdv_table_owner table_owner;
 	struct rdv_source source;
 };
 
@@ -121,6 +129,31 @@ int rdv_cq_take_ring(struct rdmadev_cq *cq, const struct rdmadev_ring *desc, str
 
 /* Puts the CQ on a source that is no ring, with a format that has only `poll` and `read`. */
 int rdv_cq_use_reader(struct rdmadev_cq *cq, const struct rdv_format *format, uint32_t capacity);
+
+/* Frees what the consumer has finished with. Under the mutex. */
+void rdv_cq_tidy(struct rdmadev_cq *cq);
+
+/* Whether the CQ has yet to let go of a destroyed QP. Under the mutex. */
+static inline bool
+rdv_cq_holds_dead(const struct rdmadev_cq *cq)
+{
+	return cq->references > cq->users + 1;
+}
+
+/* Drops one of cq->references, and frees the CQ with the last. Under the mutex. */
+void rdv_cq_put(struct rdmadev_cq *cq);
+
+/* Brackets a change of ring; the end takes the new one over, or NULL. Under the mutex. */
+void rdv_cq_switch_begin(struct rdmadev_cq *cq, uint32_t slots);
+void rdv_cq_switch_end(struct rdmadev_cq *cq, struct rdv_ring *ring);
+
+/* Where the device carries on in the next ring, after `index` slots that ended at `place`. */
+struct rdv_place rdv_cq_place_after_resize(const struct rdmadev_cq *cq, const struct rdv_ring *next,
+					   uint32_t index, struct rdv_place place);
+
+/* Compiles cq->tables, or only its classes, from the format. */
+void rdv_tables_compile(struct rdmadev_cq *cq);
+void rdv_tables_classify(struct rdmadev_cq *cq);
 
 /* Marks the CQ as overrun and raises the event. Any thread. */
 void rdv_cq_overran(struct rdmadev_cq *cq);

@@ -24,6 +24,9 @@ union __attribute__((may_alias)) rdv_cqe {
 	struct {
 		uint32_t key;	  /* Of its work queue: rdv_key(). */
 		uint32_t counter; /* Names the request, as the queue's rdv_naming says. */
+		uint32_t summary; /* wc.status to wc.flags. */
+		uint32_t others[3];
+		uint32_t source; /* wc.src_qp and wc.dlid_path_bits. */
 	};
 	uint64_t words[4];
 };
@@ -33,6 +36,11 @@ static_assert(sizeof(union rdv_cqe) == 32, "a completion is half a cache line");
 /* A key is a 24-bit number above a byte of these. */
 #define RDV_KEY_RECV RDMADEV_WC_RECV
 #define RDV_KEY_SRQ_NUMBER 0x40 /* The number is an SRQ's. */
+#define RDV_KEY_ALIAS 0x20	/* See rdv_wq.alias. */
+/* No queue has these, so a record with one leaves the usual path at no cost to the others. */
+#define RDV_KEY_FAILED 0x01	/* The device says that the request failed. */
+#define RDV_KEY_UNREADABLE 0x02 /* We fail the request, but its QP lives on. */
+#define RDV_KEY_VOID 0x04	/* The CQE concerns no request. */
 
 static __rte_always_inline uint32_t
 rdv_key(uint32_t number, uint8_t kind)
@@ -83,6 +91,14 @@ struct rdv_field {
 	uint32_t mask;	/* Of the bits that count; 0 for all. */
 };
 
+/* `bytes` bytes of a big-endian member, above its `skipped` least significant ones. */
+#define RDV_BE_FIELD(type, member, skipped, bytes, mask)                                           \
+	((struct rdv_field){offsetof(type, member) + RTE_SIZEOF_FIELD(type, member) - 1 -          \
+				    (skipped),                                                     \
+			    bytes, mask})
+#define RDV_LE_FIELD(type, member)                                                                 \
+	((struct rdv_field){offsetof(type, member), RTE_SIZEOF_FIELD(type, member), 0})
+
 /* Where the fields of a successful CQE lie. The vector kernels' tables are compiled from this. */
 struct rdv_layout {
 	bool big_endian;
@@ -98,9 +114,40 @@ struct rdv_glance {
 	bool error;
 	bool receive;
 	bool solicited;
+	bool marker; /* It ends the ring for a resize. */
 };
 
+static inline struct rdv_glance rdv_glance_of(enum rdv_class class)
+{
+	return (struct rdv_glance){.slots = class != RDV_CLASS_EMPTY,
+				   .error = class == RDV_CLASS_UNUSUAL,
+				   .receive = class >= RDV_CLASS_RECV};
+}
+
+static inline bool
+rdv_report_is_send(const struct rdv_report *report)
+{
+	return report->wq->name.send;
+}
+
+/* Of a receive. */
+static inline enum rdv_class
+rdv_report_class(const struct rdv_report *report)
+{
+	if (report->opcode == RDMADEV_WC_RECV_WRITE_IMM)
+		return RDV_CLASS_RECV_WRITE_IMM;
+	if ((report->flags & RDMADEV_WC_WITH_IMM) != 0)
+		return RDV_CLASS_RECV_IMM;
+	return (report->flags & RDMADEV_WC_WITH_INV) != 0 ? RDV_CLASS_RECV_INV : RDV_CLASS_RECV;
+}
+
 struct rdv_ring;
+
+/* A slot, and which pass over the ring it is on. */
+struct rdv_place {
+	uint32_t slot;
+	bool odd_lap;
+};
 
 typedef uint16_t rdv_poll_fn(struct rdmadev_cq *cq, struct rdmadev_wc *wc, uint16_t n);
 
@@ -123,7 +170,7 @@ struct rdv_format {
 	uint32_t max_qp_num;
 	uint32_t ring_flags; /* The enum rdmadev_ring_flags that it knows. */
 	uint32_t cq_flags;   /* Which of timestamps, compression and inline scatter it has. */
-	uint32_t doorbell_align;
+	uint32_t doorbell_align, arm_register_align;
 	uint64_t tick_mask;
 	enum rdv_naming send_naming, recv_naming, srq_naming;
 	enum rdv_flush_style flush_style;
@@ -131,8 +178,9 @@ struct rdv_format {
 	bool coalesces;	      /* One CQE may cover several signalled sends. */
 	bool solicited_bit;   /* Its CQEs say whether a receive was solicited. */
 	bool srq_numbers;     /* Its receives can name an SRQ instead of a QP. */
-	bool datagram_layout; /* A UD receive has its own layout, which only the scalar path reads.
-			       */
+	bool datagram_layout; /* A UD receive has a layout of its own. */
+	bool has_arm_record;
+	bool tombstones; /* A CQE for QP 0 is to be skipped. */
 
 	/* Reading. */
 	rdv_poll_fn *poll;
@@ -142,19 +190,19 @@ struct rdv_format {
 	/* Looks at the entry that starts `ahead` slots after the consumer's. */
 	struct rdv_glance (*glance)(const struct rdmadev_cq *cq, const void *cqe, bool odd_lap,
 				    uint32_t ahead);
-	int (*arm)(struct rdmadev_cq *cq, bool solicited_only, uint32_t events);
+	void (*arm)(struct rdmadev_cq *cq, bool solicited_only, uint32_t events);
 	rdv_scatter_fn *scatter; /* Through the vendor's WQEs. */
 
 	/* Writing. Each stores the ownership last, with release. */
-	void (*write_empty)(void *cqe, bool odd_lap);
+	void (*write_empty)(void *cqe, bool odd_lap, uint32_t ring_flags);
 	void (*write)(const struct rdmadev_cq *cq, void *cqe, bool odd_lap,
 		      const struct rdv_report *report);
 	void (*write_marker)(void *cqe, bool odd_lap);
-	/* Writes n > 1 receives that differ only in length and position, from slot `index` on. */
+	/* Writes n > 1 receives that differ only in length and position, from a place on. */
 	void (*write_compressed)(const struct rdmadev_cq *cq, const struct rdv_ring *ring,
-				 uint32_t index, const struct rdv_report *reports, uint32_t n,
-				 enum rdv_mini_format mini_format);
-	bool (*carries_status)(uint8_t status);
+				 struct rdv_place first, const struct rdv_report *reports,
+				 uint32_t n, enum rdv_mini_format mini_format);
+	bool (*carries_status)(uint8_t status, bool datagram_recv);
 };
 
 /* Call from an RTE_INIT constructor. */
@@ -165,5 +213,8 @@ const struct rdv_format *rdv_format_find(const char *name);
 
 /* Returns 0, or fails if the format has no such slot size or ring flags. 0 becomes the default. */
 int rdv_format_check(const struct rdv_format *format, uint32_t *slot_size, uint32_t ring_flags);
+
+/* Turns RDMADEV_PATH_BEST into a path. Fails if the CPU or the format lacks the one named. */
+int rdv_format_pick_path(const struct rdv_format *format, enum rdmadev_path *path);
 
 #endif

@@ -22,10 +22,8 @@ struct rdmadev_qp {
 	uint32_t first_psn;
 	enum rdmadev_qp_state state; /* Only grows; atomic. */
 	enum rdmadev_retire_mode retire_mode;
-	uint32_t holds; /* Its bound directions, and whether the user has it; see retire.c. Atomic.
-			 */
+	uint32_t holds; /* Its bound directions, and RDV_HOLD_USER; atomic. */
 	bool by_srq_number;
-	bool destroyed; /* By the user; under the mutex. */
 	struct rdmadev_qp *next_dead;
 	struct rdv_source source;
 };
@@ -48,8 +46,39 @@ void rdv_qp_failed(struct rdmadev_qp *qp);
  */
 void rdv_qp_flush(struct rdmadev_qp *qp);
 
+/* In qp->holds, above the count of bound directions: the user has not destroyed it. */
+#define RDV_HOLD_USER 0x100u
+
+static inline bool
+rdv_qp_has_retired(const struct rdmadev_qp *qp)
+{
+	return __atomic_load_n(&qp->holds, __ATOMIC_ACQUIRE) == RDV_HOLD_USER;
+}
+
+/* Lists the directions that have a CQ, and returns how many. */
+static inline unsigned int
+rdv_qp_queues(struct rdmadev_qp *qp, struct rdv_wq *queues[2])
+{
+	unsigned int count = 0;
+
+	if (qp->sq.cq != NULL)
+		queues[count++] = &qp->sq;
+	if (qp->rq.cq != NULL)
+		queues[count++] = &qp->rq;
+	return count;
+}
+
+/* For the message of a destroy call that a QP stands in the way of. */
+#define RDV_DEAD_QP_ADVICE "a destroyed QP counts until its CQs are polled, released or destroyed"
+
 /* Frees the QPs that were destroyed before their CQs had let go of them. Under the mutex. */
 void rdv_qp_reap(struct rdmadev *dev);
+
+/* Lets a CQ, if not NULL, let go of its destroyed QPs as far as it can without a poll. */
+void rdv_qp_reap_from(struct rdmadev_cq *cq);
+
+/* The same for every CQ of a device. */
+void rdv_qp_reap_all(struct rdmadev *dev);
 
 /* Frees a QP that no CQ knows. Under the mutex. */
 void rdv_qp_free(struct rdmadev_qp *qp);

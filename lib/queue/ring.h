@@ -10,6 +10,7 @@ struct rdv_ring {
 	uint32_t slot_size;
 	uint32_t cqe_offset;	 /* Within a slot. */
 	uint32_t fragment_shift; /* log2 of the slots in a fragment. */
+	uint32_t flags;		 /* enum rdmadev_ring_flags */
 	bool owned;		 /* The fragments are freed with it. */
 	uint8_t *fragments[];
 };
@@ -23,12 +24,6 @@ rdv_ring_cqe(const struct rdv_ring *ring, uint32_t slot)
 	return ring->fragments[slot >> ring->fragment_shift] + (size_t)within * ring->slot_size +
 	       ring->cqe_offset;
 }
-
-/* A slot, and which pass over the ring it is on. */
-struct rdv_place {
-	uint32_t slot;
-	bool odd_lap;
-};
 
 /* The place of a free-running index. */
 static inline struct rdv_place
@@ -48,6 +43,9 @@ rdv_ring_step(const struct rdv_ring *ring, struct rdv_place place, uint32_t slot
 	}
 	return place;
 }
+
+/* Returns 0, or fails if the format has no ring of that many slots. */
+int rdv_ring_check_slots(const struct rdv_format *format, uint32_t slots);
 
 /* Checks someone else's ring, and describes it. */
 int rdv_ring_borrow(const struct rdv_format *format, const struct rdmadev_ring *desc, int socket_id,

@@ -24,6 +24,7 @@ struct rdv_srq_link {
 	struct rdv_srq_link *next; /* Never changes once the link is listed. */
 	struct rdmadev_cq *cq;
 	unsigned int users;
+	unsigned int bound; /* Of those, the ones that hold the CQ's room; atomic. */
 
 	alignas(RTE_CACHE_LINE_SIZE) uint16_t taken; /* The producer's. */
 
@@ -96,6 +97,9 @@ rdv_srq_post_end(struct rdmadev_srq *srq, uint16_t count)
 	srq->free_head += count;
 	srq->room -= count;
 }
+
+/* Whether any receive is posted. Any thread. */
+bool rdv_srq_has_work(const struct rdmadev_srq *srq);
 
 /* The link between an SRQ and a CQ, with one more user. NULL if out of memory. Under the mutex. */
 struct rdv_srq_link *rdv_srq_link_get(struct rdmadev_srq *srq, struct rdmadev_cq *cq);

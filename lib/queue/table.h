@@ -36,4 +36,26 @@ rdv_table_find(struct rdv_table table, uint32_t key)
 	return wq;
 }
 
+/* For the consumer. */
+void rdv_table_insert(struct rdv_table table, struct rdv_wq *wq);
+void rdv_table_remove(struct rdv_table table, struct rdv_wq *wq);
+
+/* The control path's side of a table: it knows the keys, and allocates for the consumer. */
+struct rdv_table_owner {
+	void *keys; /* A tsearch() tree of work queues. */
+	uint32_t count;
+	struct rdv_buckets *newest;
+};
+
+/* The rest run under the mutex. */
+int rdv_table_create(struct rdmadev_cq *cq);
+void rdv_table_destroy(struct rdmadev_cq *cq);
+
+/* Claims a queue's key, and sends the consumer more buckets if needed. -EEXIST: it is taken. */
+int rdv_table_claim(struct rdmadev_cq *cq, struct rdv_wq *wq);
+void rdv_table_unclaim(struct rdmadev_cq *cq, struct rdv_wq *wq);
+
+/* Frees the buckets that the consumer has left. */
+void rdv_table_tidy(struct rdmadev_cq *cq);
+
 #endif

@@ -64,6 +64,7 @@ enum rdv_wq_phase {
 	RDV_WQ_FENCED,	 /* Waiting for the CQEs that were already written. */
 	RDV_WQ_FLUSHING, /* Ending what is left in the id ring. */
 	RDV_WQ_FLUSHED,	 /* Retiring: to be unbound once the caller has seen the last burst. */
+	RDV_WQ_UNBOUND,
 };
 
 /* Something for a CQ's consumer to do between bursts. */
@@ -88,6 +89,7 @@ struct rdv_wq {
 	uint16_t modulus; /* 0: it always means the tail. */
 	uint16_t last_slot;
 	uint8_t shift;
+	bool plain_srq; /* It has an SRQ, and its successes need nothing special. */
 
 	/* The consumer's too, for the unusual. */
 	alignas(RTE_CACHE_LINE_SIZE) struct rdmadev_qp *qp;
@@ -97,12 +99,22 @@ struct rdv_wq {
 	bool retiring;	   /* The retire message has arrived. */
 	bool discarding;   /* Its completions go to `hand_back`. */
 	bool flush_wanted; /* Set by another CQ's consumer; atomic. */
-	uint64_t fence;	   /* The count of slots consumed by which the fence has surely passed. */
+	uint16_t ended_early; /* Entries marked RDV_MARK_ENDED that the tail has yet to pass. */
+	uint64_t fence;	     /* The count of slots consumed by which the fence has surely passed. */
+	uint32_t fence_read; /* cq->reads when the fence was set. */
 	uint64_t errors;
-	TAILQ_ENTRY(rdv_wq) bound_link, ending_link;
+	TAILQ_ENTRY(rdv_wq) phase_link;
 	struct rdv_message bind_message, retire_message;
 	struct rdmadev_queue_geometry geometry;
 	rdv_scatter_fn *scatter;
+	struct rdv_wq *alias; /* Stands for it in the table by QP number, if its key is not that. */
+
+	/* For a software device, which should not pull the consumer's lines to its lcore. */
+	alignas(RTE_CACHE_LINE_SIZE) struct {
+		uint32_t qp_num;
+		uint32_t number; /* As in its key. */
+		bool send, shared;
+	} name;
 
 	/* The producer's. */
 	alignas(RTE_CACHE_LINE_SIZE) struct rdv_producer {
@@ -112,13 +124,11 @@ struct rdv_wq {
 		uint16_t seen_tail;    /* The tail when it was last read. */
 		uint16_t room;	       /* Requests that fit, going by `seen_tail`. */
 		uint16_t fillers;      /* Between `seen_tail` and the head. */
-		uint16_t until_signal; /* Sends, the next included, that may pass before one must
-					  be. */
+		uint16_t until_signal; /* 1 if the next send must be signalled. */
 		uint16_t signal_interval;
 		uint16_t depth;
 		int refusal;	 /* The errno for every post, or 0. Set by others; atomic. */
 		uint64_t posted; /* A counter. */
-		uint64_t ended;	 /* Requests before `seen_tail`. */
 	} producer;
 };
 
@@ -233,9 +243,33 @@ rdv_wq_head(const struct rdv_wq *wq)
 	return __atomic_load_n(&wq->producer.head, __ATOMIC_ACQUIRE);
 }
 
-/* Gives a queue its id ring. `wq->cq` is set. */
-int rdv_wq_init(struct rdv_wq *wq, const struct rdmadev_queue_geometry *geometry, uint32_t depth,
-		bool send, int socket_id);
+/* What the entry for a position holds, if it was written for this lap; otherwise a filler. */
+static inline enum rdv_mark
+rdv_info_mark(union rdv_info info, uint16_t position)
+{
+	uint16_t mark = info.tag ^ position;
+
+	return mark <= RDV_MARK_MASK ? (enum rdv_mark)mark : RDV_MARK_FILLER;
+}
+
+/* The counter by which a CQE names a position, or a slot of the queue's SRQ. */
+static inline uint32_t
+rdv_wq_counter(const struct rdv_wq *wq, uint16_t position)
+{
+	return ((uint32_t)(position & wq->modulus) + wq->base) << wq->shift;
+}
+
+/* Gives a bound direction of a QP its id ring, or its SRQ's. */
+int rdv_wq_init(struct rdv_wq *wq, const struct rdmadev_queue_geometry *geometry);
+
+/* Returns 0, or fails if a queue of `depth` requests cannot have this geometry. */
+int rdv_geometry_check(const struct rdmadev_queue_geometry *geometry, uint32_t depth);
+
+/* Takes room on the queue's CQ, even if that makes it too small. Under the mutex. */
+void rdv_wq_reserve(struct rdv_wq *wq);
+
+/* Gives back the room that the queue reserved on its CQ. Any thread. */
+void rdv_wq_unreserve(struct rdv_wq *wq);
 
 /* Makes every later post fail with this errno; 0 allows them. Any thread. */
 void rdv_wq_refuse(struct rdv_wq *wq, int error);

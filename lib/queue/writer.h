@@ -46,7 +46,7 @@ struct rdv_writer;
 
 /* Allocates a ring and doorbells for cq->attr, and gives them to the CQ. Under the mutex. */
 int rdv_writer_create(struct rdmadev_cq *cq, const struct rdv_writer_config *config,
-		      struct rdv_writer **writer);
+		      struct rdv_writer **created);
 void rdv_writer_destroy(struct rdv_writer *writer);
 
 /* Carries out rdmadev_cq_resize(), by the format's protocol. Under the mutex. */
@@ -60,6 +60,9 @@ bool rdv_writer_put(struct rdv_writer *writer, const struct rdv_report *report);
 
 /* Writes the CQEs held back for compression. Call at the end of a batch. */
 void rdv_writer_flush(struct rdv_writer *writer);
+
+/* For a format's encoder: the time to put in a CQE, of which it keeps what fits. */
+uint64_t rdv_writer_ticks(void);
 
 /* The longest payload that a CQE of this CQ can carry; 0 without inline scatter. Not for UD. */
 uint32_t rdv_writer_inline_room(const struct rdv_writer *writer);

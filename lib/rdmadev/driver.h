@@ -108,9 +108,10 @@ struct rdmadev {
 	void *priv;
 	struct rdmadev_info info;
 	pthread_mutex_t mutex; /* Recursive. */
-	bool failed;	       /* Atomic. */
+	unsigned int lock_depth;
+	bool failed; /* Atomic. */
 	unsigned int pds;
-	uint32_t kinds_pending; /* One bit for each kind of source with events; atomic. */
+	uint32_t types_pending; /* One bit for each type of event that may wait; atomic. */
 	struct rdv_source_list sources[RDV_SOURCE_KINDS];
 	struct rdv_source ports[RDV_MAX_PORTS + 1];
 	struct rdmadev_qp *dead_qps; /* Destroyed, and now let go by their CQs; an atomic stack. */

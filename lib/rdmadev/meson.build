@@ -2,7 +2,12 @@
 sources += files(
     'alloc.c',
     'devargs.c',
+    'device.c',
+    'domain.c',
+    'event.c',
     'log.c',
+    'names.c',
+    'region.c',
 )
 
 public_headers += files(

@@ -16,7 +16,7 @@
  *   cause, which rdmadev_last_error() repeats. Each can fail with -EINVAL (a bad argument) and, if
  *   it creates something, -ENOMEM; only other errors are listed.
  *
- * In every attribute structure, zero means the default.
+ * In every attribute structure, zero means the default. Sizes and depths have none.
  */
 #ifndef RDMADEV_H
 #define RDMADEV_H

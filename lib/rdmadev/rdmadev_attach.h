@@ -70,6 +70,7 @@ struct rdmadev_queue_geometry {
 	uint32_t offset;      /**< Tavor and Arbel: the address that CQEs give slot 0. */
 	uint16_t first_index; /**< The adapter's counter for the first request to be recorded. */
 	void *wqes;	      /**< Slot 0, for inline scatter. */
+	uint32_t null_lkey;   /**< Inline scatter skips segments with this key, unless it is 0. */
 	bool signatures;      /**< Receive WQEs start with a signature segment. */
 };
 

@@ -122,7 +122,10 @@ uint16_t rdmadev_cq_poll_burst_stamped(struct rdmadev_cq *cq, struct rdmadev_wc 
  */
 uint64_t rdmadev_cq_ticks_to_ns(const struct rdmadev_cq *cq, uint64_t ticks);
 
-/** Polls until it has at least `least` completions, at most n, or `timeout_us` have passed. */
+/**
+ * Polls until it has at least `least` completions, at most n, or `timeout_us` have passed. It also
+ * returns when a QP's last entry is due, which never shares a burst with that QP's completions.
+ */
 uint16_t rdmadev_cq_poll_wait(struct rdmadev_cq *cq, struct rdmadev_wc *wc, uint16_t least,
 			      uint16_t n, uint64_t timeout_us);
 

@@ -39,6 +39,7 @@ struct rdmadev_event {
 /**
  * Takes up to n events and returns how many. Repeats of an event on one object are merged, and an
  * object's unread events are destroyed with it. Any thread may call; it never waits.
+ * The device NULL has the events of attached queues.
  */
 uint16_t rdmadev_event_poll(struct rdmadev *dev, struct rdmadev_event *events, uint16_t n);
 

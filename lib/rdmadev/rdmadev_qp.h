@@ -155,7 +155,8 @@ int rdmadev_qp_retire(struct rdmadev_qp *qp, enum rdmadev_retire_mode mode);
 
 /**
  * Destroys a QP that has retired, is being discarded, or has nothing outstanding; otherwise
- * -EBUSY. Its CQ room and number are free once its CQs have been polled past its last CQE.
+ * -EBUSY. Its SRQ's receives count as outstanding, unless it or the SRQ has a `hand_back`.
+ * Its CQ room and number are free once its CQs have been polled past its last CQE.
  */
 int rdmadev_qp_destroy(struct rdmadev_qp *qp);
 

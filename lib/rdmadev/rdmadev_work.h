@@ -142,7 +142,7 @@ struct rdmadev_wc {
 
 /**
  * Takes back a request that ends without a completion. `opcode` is an enum rdmadev_wc_opcode.
- * It runs inside a poll of the request's CQ, or inside a destroy call, and must not call rdmadev.
+ * It runs inside a poll of the request's CQ, or inside a control call, and must not call rdmadev.
  */
 typedef void rdmadev_hand_back_fn(void *context, uint64_t wr_id, uint8_t opcode);
 

@@ -1,0 +1,364 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Reading mlx5 CQEs. */
+#include <string.h>
+
+#include "net/mlx5/mlx5_cqe.h"
+#include "queue/paths.h"
+
+#define ARM_ANY 0
+#define ARM_SOLICITED 1
+
+#define PAGE_FAULT_VENDOR_ERR 0x93
+
+#define FIELD(member, bytes, mask) RDV_BE_FIELD(struct rdv_mlx5_cqe, member, 0, bytes, mask)
+
+/* What is left of a compressed run. Its slots go back as we go, so this holds copies. */
+struct __attribute__((may_alias)) run {
+	union rdv_cqe next; /* Its record, but for what the mini says. */
+	struct rdv_mlx5_mini minis[RDV_MLX5_MINIS];
+	uint32_t done;
+	bool solicited;
+};
+
+static_assert(sizeof(struct run) <= sizeof(((struct rdmadev_cq *)0)->run_state), "a run fits");
+
+static __rte_always_inline uint8_t
+load_control(const void *slot)
+{
+	return __atomic_load_n(&((const struct rdv_mlx5_cqe *)slot)->control, __ATOMIC_ACQUIRE);
+}
+
+static enum rdv_class
+class_of(enum rdv_mlx5_opcode opcode)
+{
+	static const uint8_t classes[] = {
+		[RDV_MLX5_SENT] = RDV_CLASS_SENT,
+		[RDV_MLX5_RECV_WRITE_IMM] = RDV_CLASS_RECV_WRITE_IMM,
+		[RDV_MLX5_RECV] = RDV_CLASS_RECV,
+		[RDV_MLX5_RECV_IMM] = RDV_CLASS_RECV_IMM,
+		[RDV_MLX5_RECV_INV] = RDV_CLASS_RECV_INV,
+	};
+
+	return opcode < RTE_DIM(classes) ? classes[opcode] : RDV_CLASS_UNUSUAL;
+}
+
+static enum rdv_class
+classify(const struct rdmadev_cq *cq __rte_unused, uint8_t control, bool odd_lap)
+{
+	enum rdv_mlx5_opcode opcode = control >> RDV_MLX5_OPCODE_SHIFT;
+
+	if (opcode == RDV_MLX5_INVALID || (control & RDV_MLX5_OWNER) != odd_lap)
+		return RDV_CLASS_EMPTY;
+	return (control & RDV_MLX5_FORMAT_MASK) == RDV_MLX5_PLAIN ? class_of(opcode)
+								  : RDV_CLASS_UNUSUAL;
+}
+
+static __rte_always_inline bool
+by_user_index(const struct rdmadev_cq *cq)
+{
+	return (cq->ring_flags & RDMADEV_RING_USER_INDEX) != 0;
+}
+
+static void
+describe_layout(const struct rdmadev_cq *cq, struct rdv_layout *layout)
+{
+	*layout = (struct rdv_layout){
+		.big_endian = true,
+		.number = by_user_index(cq) ? FIELD(srq_or_index, 3, 0) : FIELD(qp, 3, 0),
+		.counter_low = FIELD(counter, 2, 0),
+		.byte_len = FIELD(byte_len, 4, 0),
+		.qp_num = FIELD(qp, 3, 0),
+		.imm = FIELD(imm, 4, 0),
+		.src_qp = FIELD(source, 3, 0),
+		.slid = FIELD(slid, 2, 0),
+		.pkey_index = FIELD(imm, 2, 0),
+		.path_bits = FIELD(path_bits, 1, MLX_PATH_BITS_MASK),
+		.sl = RDV_BE_FIELD(struct rdv_mlx5_cqe, source, 3, 1, RDV_MLX5_SL_MASK),
+		.grh = RDV_BE_FIELD(struct rdv_mlx5_cqe, source, 3, 1, RDV_MLX5_GRH_MASK),
+	};
+}
+
+static __rte_always_inline struct rdv_fields
+decode(const struct rdmadev_cq *cq, const void *slot)
+{
+	const struct rdv_mlx5_cqe *cqe = slot;
+	uint32_t source = rte_be_to_cpu_32(cqe->source);
+	uint32_t qp_num = rte_be_to_cpu_32(cqe->qp) & MLX_NUMBER_MASK;
+	uint32_t imm = rte_be_to_cpu_32(cqe->imm);
+
+	return (struct rdv_fields){
+		.number = by_user_index(cq) ? rte_be_to_cpu_32(cqe->srq_or_index) & MLX_NUMBER_MASK
+					    : qp_num,
+		.counter = rte_be_to_cpu_16(cqe->counter),
+		.byte_len = rte_be_to_cpu_32(cqe->byte_len),
+		.qp_num = qp_num,
+		.imm = imm,
+		.src_qp = source & MLX_NUMBER_MASK,
+		.slid = rte_be_to_cpu_16(cqe->slid),
+		.pkey_index = (uint16_t)imm,
+		.path_bits = cqe->path_bits & MLX_PATH_BITS_MASK,
+		.sl = source >> RDV_MLX5_SOURCE_SHIFT & RDV_MLX5_SL_MASK,
+		.grh = (source >> RDV_MLX5_SOURCE_SHIFT & RDV_MLX5_GRH_MASK) != 0,
+	};
+}
+
+static void
+find_xrc(struct rdmadev_cq *cq, const struct rdv_mlx5_cqe *cqe, union rdv_cqe *out)
+{
+	if (cq->needs_lookup != 0)
+		rdv_cqe_try_srq(cq, out, rte_be_to_cpu_32(cqe->srq_or_index) & MLX_NUMBER_MASK);
+}
+
+static void
+decode_success(struct rdmadev_cq *cq, const struct rdv_mlx5_cqe *cqe, enum rdv_class class,
+	       union rdv_cqe *out)
+{
+	enum rdv_mlx5_format format = cqe->control & RDV_MLX5_FORMAT_MASK;
+	struct rdv_fields fields = decode(cq, cqe);
+
+	if (format == RDV_MLX5_INLINE_32) {
+		fields.src_qp = fields.slid = fields.path_bits = fields.sl = 0;
+		fields.grh = false;
+	}
+	rdv_cqe_make(out, class, fields);
+	find_xrc(cq, cqe, out);
+	if (format == RDV_MLX5_INLINE_32)
+		rdv_cqe_scatter(cq, out, cqe, RDV_MLX5_SHORT_INLINE);
+	else if (format == RDV_MLX5_INLINE_64)
+		rdv_cqe_scatter(cq, out, (const uint8_t *)cqe - cq->ring->cqe_offset,
+				cq->ring->cqe_offset);
+}
+
+static void
+decode_error(struct rdmadev_cq *cq, const struct rdv_mlx5_cqe *cqe, bool send, union rdv_cqe *out)
+{
+	uint8_t status = rdv_mlx_status(cqe->error.syndrome, false);
+
+	rdv_cqe_make_error(out, send, decode(cq, cqe), status, cqe->error.vendor_err);
+	find_xrc(cq, cqe, out);
+	/* A paging fault in an SRQ's buffer costs that receive only. */
+	if (!send && status == RDMADEV_WC_REM_ABORT_ERR &&
+	    cqe->error.vendor_err == PAGE_FAULT_VENDOR_ERR)
+		out->key ^= RDV_KEY_FAILED | RDV_KEY_UNREADABLE;
+}
+
+/* The length of the run that a CQE is the title of; 0 if it is none, or an impossible one. */
+static uint32_t
+run_length(const struct rdmadev_cq *cq, const struct rdv_mlx5_cqe *cqe)
+{
+	uint32_t length = rte_be_to_cpu_32(cqe->byte_len);
+
+	if ((cqe->control & RDV_MLX5_FORMAT_MASK) != RDV_MLX5_COMPRESSED ||
+	    class_of(cqe->control >> RDV_MLX5_OPCODE_SHIFT) == RDV_CLASS_UNUSUAL ||
+	    (cq->attr.flags & RDMADEV_CQ_COMPRESSION) == 0)
+		return 0;
+	return length > 1 && length < __atomic_load_n(&cq->most_pending, __ATOMIC_RELAXED) ? length
+											   : 0;
+}
+
+static void
+begin_run(struct rdmadev_cq *cq, const struct rdv_mlx5_cqe *title, uint32_t length)
+{
+	struct run *run = (struct run *)cq->run_state;
+	const void *minis = cq->cursor + cq->slot_size;
+
+	if (unlikely(cq->span == 1))
+		minis = rdv_ring_cqe(cq->ring, cq->span_end.slot);
+	rdv_cqe_make(&run->next, class_of(title->control >> RDV_MLX5_OPCODE_SHIFT),
+		     decode(cq, title));
+	find_xrc(cq, title, &run->next);
+	memcpy(run->minis, minis, sizeof(run->minis));
+	run->done = 0;
+	run->solicited = (title->control & RDV_MLX5_SOLICITED) != 0;
+	cq->run_left = length;
+	rdv_cq_pick_classes(cq);
+}
+
+/* Makes n records from the minis in hand, and marks their slots. */
+static __rte_always_inline void
+expand_minis(struct rdmadev_cq *cq, union rdv_cqe *out, uint32_t n, bool send)
+{
+	struct run *run = (struct run *)cq->run_state;
+	const struct rdv_mlx5_mini *minis = &run->minis[run->done % RDV_MLX5_MINIS];
+	const union rdv_cqe title = run->next;
+	const uint32_t first = title.counter + run->done;
+	const size_t slot_size = cq->slot_size;
+	uint8_t *control = cq->cursor + offsetof(struct rdv_mlx5_cqe, control);
+
+	for (uint32_t i = 0; i < n; i++, control += slot_size) {
+		uint16_t counter = send ? rte_be_to_cpu_16(minis[i].send_counter) : first + i;
+
+		out[i].words[0] = title.key | (uint64_t)counter << 32;
+		out[i].words[1] = title.summary | (uint64_t)rte_be_to_cpu_32(minis[i].byte_len)
+							  << 32;
+		memcpy(&out[i].words[2], &title.words[2], 2 * sizeof(uint64_t));
+		/* The adapter did not write an owner here, so what is left could pass for one. */
+		__atomic_store_n(control, RDV_MLX5_EMPTY, __ATOMIC_RELAXED);
+	}
+}
+
+static uint16_t
+continue_run(struct rdmadev_cq *cq, union rdv_cqe *out, uint16_t wanted)
+{
+	struct run *run = (struct run *)cq->run_state;
+	const uint32_t n = RTE_MIN(cq->run_left, wanted);
+
+	for (uint32_t made = 0, step; made < n; made += step) {
+		uint32_t used = run->done % RDV_MLX5_MINIS;
+
+		if (used == 0 && run->done != 0)
+			memcpy(run->minis, cq->cursor, sizeof(run->minis));
+		step = RTE_MIN(RTE_MIN(n - made, RDV_MLX5_MINIS - used), cq->span);
+		if ((run->next.key & RDV_KEY_RECV) != 0)
+			expand_minis(cq, out + made, step, false);
+		else
+			expand_minis(cq, out + made, step, true);
+		run->done += step;
+		rdv_cq_advance(cq, step);
+	}
+	cq->run_left -= n;
+	if (cq->run_left == 0)
+		rdv_cq_pick_classes(cq);
+	rdv_count(&cq->stats.compressed_cqes, n);
+	return (uint16_t)n;
+}
+
+static void
+decode_other(struct rdmadev_cq *cq, const struct rdv_mlx5_cqe *cqe, union rdv_cqe *out)
+{
+	enum rdv_mlx5_opcode opcode = cqe->control >> RDV_MLX5_OPCODE_SHIFT;
+
+	rdv_cqe_make_void(out);
+	if (opcode == RDV_MLX5_SEND_ERROR || opcode == RDV_MLX5_RECV_ERROR)
+		decode_error(cq, cqe, opcode == RDV_MLX5_SEND_ERROR, out);
+	else if (opcode == RDV_MLX5_SIGNATURE_ERROR)
+		rdv_cq_bad_entry(cq, &cq->stats.signature_errors);
+	else if (opcode == RDV_MLX5_NO_PACKET)
+		return;
+	else if (class_of(opcode) == RDV_CLASS_UNUSUAL)
+		rdv_cq_bad_entry(cq, &cq->stats.bad_opcode);
+	else if ((cqe->control & RDV_MLX5_FORMAT_MASK) == RDV_MLX5_COMPRESSED)
+		rdv_cqe_make_unknown(cq, out, opcode == RDV_MLX5_SENT, decode(cq, cqe));
+	else
+		decode_success(cq, cqe, class_of(opcode), out);
+}
+
+static __rte_noinline uint16_t
+decode_unusual(struct rdmadev_cq *cq, union rdv_cqe *out, uint16_t n)
+{
+	const struct rdv_mlx5_cqe *cqe = (const void *)cq->cursor;
+
+	if (cq->run_left == 0) {
+		uint32_t length = run_length(cq, cqe);
+
+		if (cqe->control >> RDV_MLX5_OPCODE_SHIFT == RDV_MLX5_RESIZE)
+			return rdv_cq_pass_marker(cq, out);
+		if (length == 0) {
+			decode_other(cq, cqe, out);
+			rdv_cq_advance(cq, 1);
+			return 1;
+		}
+		begin_run(cq, cqe, length);
+	}
+	return continue_run(cq, out, n);
+}
+
+static __rte_always_inline uint64_t
+read_ticks(const void *slot)
+{
+	const struct rdv_mlx5_cqe *cqe = slot;
+
+	/* An error's syndromes take the timestamp's place. */
+	return cqe->control >> RDV_MLX5_OPCODE_SHIFT <= RDV_MLX5_RECV_INV
+		       ? rte_be_to_cpu_64(cqe->timestamp)
+		       : 0;
+}
+
+static struct rdv_glance
+glance(const struct rdmadev_cq *cq, const void *slot, bool odd_lap, uint32_t ahead)
+{
+	const struct run *run = (const struct run *)cq->run_state;
+	enum rdv_mlx5_opcode opcode;
+	uint8_t control;
+
+	if (ahead < cq->run_left)
+		return (struct rdv_glance){.slots = cq->run_left,
+					   .receive = (run->next.key & RDV_KEY_RECV) != 0,
+					   .solicited = run->solicited};
+	control = load_control(slot);
+	if (classify(cq, control, odd_lap) == RDV_CLASS_EMPTY)
+		return (struct rdv_glance){0};
+	rte_io_rmb();
+	opcode = control >> RDV_MLX5_OPCODE_SHIFT;
+	return (struct rdv_glance){
+		.slots = RTE_MAX(run_length(cq, slot), 1u),
+		.error = opcode > RDV_MLX5_NO_PACKET,
+		.receive = class_of(opcode) >= RDV_CLASS_RECV,
+		.solicited = (control & RDV_MLX5_SOLICITED) != 0,
+		.marker = opcode == RDV_MLX5_RESIZE,
+	};
+}
+
+static void
+arm(struct rdmadev_cq *cq, bool solicited_only, uint32_t events)
+{
+	uint32_t word = rdv_mlx_arm_word(events, solicited_only ? ARM_SOLICITED : ARM_ANY) |
+			((uint32_t)cq->consumed & MLX_NUMBER_MASK);
+
+	rdv_mlx_write_record(cq->arm_record, word);
+	rte_wmb();
+	rdv_mlx_write_register(cq->arm_register, word, cq->cq_number);
+}
+
+static bool
+carries_status(uint8_t status, bool datagram_recv __rte_unused)
+{
+	return rdv_mlx_carries_status(status, false);
+}
+
+static const struct rdv_reader mlx5 = {
+	.cqe_size = sizeof(struct rdv_mlx5_cqe),
+	.first_lane = offsetof(struct rdv_mlx5_cqe, path_bits) / 16,
+	.by_position = true,
+	.control = load_control,
+	.decode = decode,
+	.decode_unusual = decode_unusual,
+	.ticks = read_ticks,
+	.give_back = rdv_mlx_give_back,
+};
+
+RDV_DEFINE_PATHS(mlx5)
+
+static struct rdv_format format = {
+	.name = "mlx5",
+	.cqe_size = sizeof(struct rdv_mlx5_cqe),
+	.double_slots = true,
+	.max_slots = MLX_MAX_SLOTS,
+	.max_qp_num = MLX_NUMBER_MASK,
+	.ring_flags = RDMADEV_RING_USER_INDEX | RDMADEV_RING_ETHERNET,
+	.cq_flags = RDMADEV_CQ_TIMESTAMPS | RDMADEV_CQ_COMPRESSION | RDMADEV_CQ_INLINE_SCATTER,
+	.doorbell_align = sizeof(uint32_t),
+	.arm_register_align = sizeof(uint64_t),
+	.tick_mask = UINT64_MAX,
+	.flush_style = RDV_FLUSH_BY_REQUEST,
+	.resize_style = RDV_RESIZE_MARKER,
+	.solicited_bit = true,
+	.srq_numbers = true,
+	.has_arm_record = true,
+	RDV_PATHS(mlx5),
+	.classify = classify,
+	.layout = describe_layout,
+	.glance = glance,
+	.arm = arm,
+	.scatter = rdv_mlx5_scatter,
+	.write_empty = rdv_mlx5_write_empty,
+	.write = rdv_mlx5_write,
+	.write_marker = rdv_mlx5_write_marker,
+	.write_compressed = rdv_mlx5_write_compressed,
+	.carries_status = carries_status,
+};
+
+RTE_INIT(register_mlx5_format)
+{
+	rdv_format_register(&format);
+}

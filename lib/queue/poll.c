@@ -1,0 +1,200 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Putting a burst together. */
+#include <string.h>
+
+#include "queue/consumer.h"
+#include "queue/resolve.h"
+
+static uint64_t *
+ticks_from(uint64_t *ticks, uint16_t at)
+{
+	return ticks != NULL ? ticks + at : NULL;
+}
+
+static uint16_t
+take_backlog(struct rdmadev_cq *cq, union rdv_cqe *cqes, uint64_t *ticks, uint16_t n)
+{
+	struct rdv_backlog *backlog = &cq->backlog;
+
+	n = RTE_MIN(n, rdv_backlog_count(cq));
+	memcpy(cqes, &backlog->cqes[backlog->first], n * sizeof(*cqes));
+	if (ticks != NULL)
+		memcpy(ticks, &backlog->ticks[backlog->first], n * sizeof(*ticks));
+	backlog->first += n;
+	return n;
+}
+
+/* Runs both passes on the backlog and then the ring, until n are done or the ring is empty. */
+static uint16_t
+take_cqes(struct rdmadev_cq *cq, struct rdmadev_wc *wc, uint64_t *ticks, uint16_t n, bool *drained)
+{
+	/* A device that writes nothing but nonsense must not keep us here. */
+	uint64_t enough = cq->consumed + n + __atomic_load_n(&cq->most_pending, __ATOMIC_RELAXED);
+	bool more = true;
+	uint16_t done = 0;
+
+	*drained = false;
+	while (done < n && (rdv_backlog_count(cq) != 0 || (more && cq->consumed < enough))) {
+		union rdv_cqe *cqes = (union rdv_cqe *)wc + done;
+		uint16_t wanted = RTE_MIN(n - done, RDV_CHUNK), got;
+
+		if (rdv_backlog_count(cq) != 0) {
+			got = take_backlog(cq, cqes, ticks_from(ticks, done), wanted);
+		} else {
+			got = rdv_cq_read_on(cq, cqes, ticks_from(ticks, done), wanted, drained);
+			more = got == wanted;
+		}
+		done += rdv_resolve(cq, cqes, ticks_from(ticks, done), got, n - done);
+	}
+	return done;
+}
+
+/* Fills the rest of a burst whose first records gave too few completions, or that is long. */
+static __rte_noinline uint16_t
+finish_burst(struct rdmadev_cq *cq, struct rdmadev_wc *wc, uint16_t done, uint16_t n)
+{
+	bool drained;
+
+	done += take_cqes(cq, wc + done, NULL, n - done, &drained);
+	/* A CQE may have started a flush; do not answer that there is nothing. */
+	if (done == 0 && !rdv_cq_gate_open(cq))
+		return rdv_cq_poll_attentive(cq, wc, n);
+	return rdv_cq_count_burst(cq, done);
+}
+
+uint16_t
+rdv_cq_poll_ring(struct rdmadev_cq *cq, struct rdmadev_wc *wc, uint16_t n)
+{
+	uint16_t got = cq->read(cq, (union rdv_cqe *)wc, NULL, RTE_MIN(n, RDV_CHUNK));
+	uint16_t done = rdv_resolve(cq, (union rdv_cqe *)wc, NULL, got, n);
+
+	if (unlikely(done < n && (done != got || got == RDV_CHUNK || rdv_backlog_count(cq) != 0)))
+		return finish_burst(cq, wc, done, n);
+	return rdv_cq_count_burst(cq, done);
+}
+
+uint16_t
+rdv_cq_finish_one(struct rdmadev_cq *cq, union rdv_cqe *cqe)
+{
+	return finish_burst(cq, &cqe->wc, rdv_resolve(cq, cqe, NULL, 1, 1), 1);
+}
+
+static uint16_t
+take_injected(struct rdmadev_cq *cq, struct rdmadev_wc *wc, uint16_t n)
+{
+	if (cq->injected == NULL)
+		return 0;
+	return (uint16_t)rte_ring_sc_dequeue_burst_elem(cq->injected, wc, sizeof(*wc), n, NULL);
+}
+
+uint16_t
+rdmadev_cq_inject(struct rdmadev_cq *cq, const struct rdmadev_wc *wc, uint16_t n)
+{
+	uint16_t done;
+
+	if (cq->injected == NULL) {
+		rte_errno = ENOTSUP;
+		return 0;
+	}
+	done = (uint16_t)rte_ring_mp_enqueue_burst_elem(cq->injected, wc, sizeof(*wc), n, NULL);
+	if (done < n)
+		rte_errno = ENOSPC;
+	rdv_cq_close_gate(cq);
+	return done;
+}
+
+static bool
+needs_attention(const struct rdmadev_cq *cq)
+{
+	return rdv_backlog_count(cq) != 0 || rdv_cq_has_endings(cq) ||
+	       __atomic_load_n(&cq->inbox, __ATOMIC_RELAXED) != NULL ||
+	       __atomic_load_n(&cq->flush_wanted, __ATOMIC_RELAXED) ||
+	       __atomic_load_n(&cq->resize_phase, __ATOMIC_RELAXED) == RDV_RESIZE_ENDED ||
+	       (cq->injected != NULL &&
+		__atomic_load_n(&cq->injected->prod.tail, __ATOMIC_RELAXED) !=
+			cq->injected->cons.tail);
+}
+
+static void
+try_to_open_gate(struct rdmadev_cq *cq)
+{
+	if (rdv_cq_gate_open(cq) || needs_attention(cq))
+		return;
+	/* See rdv_cq_close_gate(): a request that came before this is seen after it. */
+	(void)__atomic_exchange_n(&cq->gate, rdv_self(), __ATOMIC_SEQ_CST);
+	if (needs_attention(cq))
+		__atomic_store_n(&cq->gate, NULL, __ATOMIC_RELAXED);
+}
+
+static uint16_t
+poll_attentive(struct rdmadev_cq *cq, struct rdmadev_wc *wc, uint64_t *ticks, uint16_t n)
+{
+	uint16_t done = 0, stamped;
+	bool drained;
+
+	if (n == 0 || !rdv_cq_attend(cq))
+		return 0;
+	if (!cq->holding)
+		done = rdv_cq_unbind_flushed(cq, wc, n);
+	done += rdv_cq_flush(cq, wc + done, n - done);
+	/* Injected entries and the ring take turns when either could fill every burst. */
+	if (!cq->ring_first)
+		done += take_injected(cq, wc + done, n - done);
+	cq->ring_first = done == n;
+	if (ticks != NULL)
+		memset(ticks, 0, done * sizeof(*ticks));
+
+	stamped = done += take_cqes(cq, wc + done, ticks_from(ticks, done), n - done, &drained);
+	if (rdv_backlog_count(cq) == 0)
+		rdv_cq_pass_fences(cq, drained);
+	done += rdv_cq_flush(cq, wc + done, n - done);
+	done += take_injected(cq, wc + done, n - done);
+	if (ticks != NULL)
+		memset(ticks + stamped, 0, (done - stamped) * sizeof(*ticks));
+	/* With nothing for the caller to see first, a retirement need not wait for the next poll.
+	 */
+	if (done == 0 && !cq->holding) {
+		done = rdv_cq_unbind_flushed(cq, wc, n);
+		if (ticks != NULL)
+			memset(ticks, 0, done * sizeof(*ticks));
+	}
+	try_to_open_gate(cq);
+	return rdv_cq_count_burst(cq, done);
+}
+
+uint16_t
+rdv_cq_poll_attentive(struct rdmadev_cq *cq, struct rdmadev_wc *wc, uint16_t n)
+{
+	return poll_attentive(cq, wc, NULL, n);
+}
+
+bool
+rdv_cq_progress(struct rdmadev_cq *cq)
+{
+	return cq->burst.poll == rdv_cq_poll_with_progress &&
+	       cq->dev->ops->progress(cq->dev, cq->attr.engine) != 0;
+}
+
+uint16_t
+rdv_cq_poll_with_progress(struct rdmadev_cq *cq, struct rdmadev_wc *wc, uint16_t n)
+{
+	uint16_t done = cq->poll_ring(cq, wc, n);
+
+	return done == 0 && rdv_cq_progress(cq) ? cq->poll_ring(cq, wc, n) : done;
+}
+
+uint16_t
+rdmadev_cq_poll_burst_stamped(struct rdmadev_cq *cq, struct rdmadev_wc *wc, uint64_t *ticks,
+			      uint16_t n)
+{
+	uint16_t done = poll_attentive(cq, wc, ticks, n);
+
+	return done == 0 && rdv_cq_progress(cq) ? poll_attentive(cq, wc, ticks, n) : done;
+}
+
+void
+rdv_cq_bad_entry(struct rdmadev_cq *cq, uint64_t *counter)
+{
+	rdv_count(counter, 1);
+	rdv_event_raise(&cq->source, RDMADEV_EVENT_CQ_BAD_ENTRY);
+}
