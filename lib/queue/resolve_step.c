@@ -181,8 +181,6 @@ step_to(struct rdv_wq *wq, uint16_t position, union rdv_cqe *cqe, struct rdmadev
 
 	if (is_send_queue(wq) && end_earlier_sends(wq, position, cqe, wc))
 		return (struct rdv_step){true, true};
-	if (!is_send_queue(wq) && wq->link == NULL)
-		rdv_wq_has_work(wq);
 	*wc = cqe->wc;
 	step.shown = end_request(wq, position, wc);
 	if ((cqe->key & RDV_KEY_FAILED) == 0)
@@ -190,6 +188,9 @@ step_to(struct rdv_wq *wq, uint16_t position, union rdv_cqe *cqe, struct rdmadev
 	wc->slid = 0;
 	if (style == RDV_FLUSH_BY_CHAIN) {
 		step.again = follow_chain(wq, cqe);
+	} else if (style == RDV_FLUSH_BY_QP && wq->link != NULL) {
+		/* The record must not wait: by the next poll its slot may hold another receive. */
+		rdv_qp_flush(wq->qp);
 	} else if (style == RDV_FLUSH_BY_QP) {
 		cqe->wc.status = RDMADEV_WC_WR_FLUSH_ERR;
 		step.again = true;
@@ -263,6 +264,9 @@ rdv_resolve_step(struct rdmadev_cq *cq, union rdv_cqe *cqe, struct rdmadev_wc *w
 		rdv_cq_bad_entry(cq, &cq->stats.unknown_qp);
 		return nothing;
 	}
+	/* The tail may rest on slots that the queue lacks, and a CQE can mean just "the oldest". */
+	if (!is_send_queue(wq) && wq->link == NULL)
+		rdv_wq_has_work(wq);
 	if ((cqe->key & RDV_KEY_FAILED) != 0)
 		return step_failure(wq, cqe, wc);
 	if (rdv_wq_locate(wq, cqe->counter, &position))
