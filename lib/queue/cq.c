@@ -235,12 +235,14 @@ rdmadev_cq_attach(const struct rdmadev_ring *ring, const struct rdmadev_cq_attr 
 {
 	struct rdmadev_cq_attr full = attr != NULL ? *attr : (struct rdmadev_cq_attr){0};
 	struct rdmadev *dev = rdv_attached_device();
+	const struct rdv_format *format;
 	struct rdmadev_cq *made;
 	int ret;
 
 	if (ring == NULL || cq == NULL)
 		return rdv_fail(EINVAL, "attaching a CQ needs a ring and a result");
-	ret = rdv_check_range("a ring's slots", ring->slots, 2, UINT32_MAX);
+	format = rdv_format_find(ring->format);
+	ret = format != NULL ? rdv_ring_check_slots(format, ring->slots) : -EINVAL;
 	if (full.size == 0)
 		full.size = ring->slots - 1;
 	if (full.max_size == 0)
