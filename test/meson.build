@@ -9,6 +9,8 @@ harness_dep = declare_dependency(
     include_directories: include_directories('.'),
     dependencies: [cmocka, dpdk, dependency('threads')],
 )
+# Lcores that work together; see common/crew.h.
+crew_dep = declare_dependency(sources: files('common/crew.c'))
 test_defaults = {'protocol': 'tap', 'timeout': 300}
 
 subdir('rig')
