@@ -158,6 +158,13 @@ void rdv_tables_classify(struct rdmadev_cq *cq);
 /* Marks the CQ as overrun and raises the event. Any thread. */
 void rdv_cq_overran(struct rdmadev_cq *cq);
 
+/* Whether a CQ, which may be NULL, copies payloads from its CQEs. */
+static inline bool
+rdv_cq_scatters(const struct rdmadev_cq *cq)
+{
+	return cq != NULL && (cq->attr.flags & RDMADEV_CQ_INLINE_SCATTER) != 0;
+}
+
 /* A cheap, unique name for the calling thread. */
 static __rte_always_inline void *
 rdv_self(void)

@@ -335,6 +335,10 @@ create_qp(struct rdmadev_pd *pd, struct rdmadev_qp_attr attr, struct rdmadev_qp 
 		ret = check_binding(dev, pd, &attr);
 	if (ret == 0)
 		ret = check_sizes(dev, &attr);
+	if (ret == 0 && pd->unreachable != 0 &&
+	    (rdv_cq_scatters(attr.send_cq) || rdv_cq_scatters(attr.recv_cq)))
+		ret = rdv_fail(ENOTSUP, "a QP with inline scatter cannot share a protection domain "
+					"with memory that the CPU cannot reach");
 	if (ret == 0 && getrandom(&psn, sizeof(psn), 0) != sizeof(psn))
 		ret = rdv_fail(EIO, "the kernel gave no random number for the first PSN");
 	if (ret != 0)

@@ -34,6 +34,16 @@ rdv_qp_state(const struct rdmadev_qp *qp)
 	return __atomic_load_n(&qp->state, __ATOMIC_ACQUIRE);
 }
 
+/* What a UD request needs beyond rdv_send_check(). Returns 0 or the errno for the post. */
+static inline int
+rdv_datagram_check(const struct rdmadev_qp *qp, const struct rdmadev_send_wr *wr)
+{
+	bool valid =
+		wr->ah != NULL && wr->ah->pd == qp->pd && wr->remote_qp_num <= RDMADEV_QP_NUM_MAX;
+
+	return valid ? 0 : EINVAL;
+}
+
 /* Moves on to a state, unless the QP is past it. Any thread. */
 void rdv_qp_advance(struct rdmadev_qp *qp, enum rdmadev_qp_state state);
 

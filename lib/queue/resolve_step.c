@@ -208,6 +208,16 @@ step_whole_qp(struct rdv_wq *wq, struct rdmadev_wc *wc)
 	return nothing;
 }
 
+static void
+fail_qp(struct rdmadev_qp *qp)
+{
+	const struct rdv_device_ops *ops = qp->dev->ops;
+
+	rdv_qp_failed(qp);
+	if (ops != NULL && ops->qp_failed != NULL)
+		ops->qp_failed(qp);
+}
+
 static struct rdv_step
 step_failure(struct rdv_wq *wq, union rdv_cqe *cqe, struct rdmadev_wc *wc)
 {
@@ -230,7 +240,7 @@ step_failure(struct rdv_wq *wq, union rdv_cqe *cqe, struct rdmadev_wc *wc)
 	if (!wq->failed) {
 		wq->failed = true;
 		if (!wq->qp->by_srq_number)
-			rdv_qp_failed(wq->qp);
+			fail_qp(wq->qp);
 	}
 	if (found && (!whole_qp || !flush || wq->link != NULL))
 		return step_to(wq, position, cqe, wc);

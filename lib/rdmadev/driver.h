@@ -25,8 +25,14 @@ struct rdv_mr_range {
 	void *priv;
 };
 
+/* Where a driver puts its own statistics. */
+struct rdv_stats;
+
+void rdv_stats_add(struct rdv_stats *stats, const char *name, uint64_t value);
+
 struct rdv_device_ops {
 	void (*close)(struct rdmadev *dev);
+	/* Cached until rdv_port_changed(); see port.h. */
 	int (*port_info)(struct rdmadev *dev, uint8_t port, struct rdmadev_port_info *info);
 
 	/* Optional, all four. */
@@ -67,9 +73,28 @@ struct rdv_device_ops {
 	unsigned int (*progress)(struct rdmadev *dev, uint16_t engine);
 	/* Raises the events that the device has queued. Must not wait. */
 	void (*collect_events)(struct rdmadev *dev);
+	/* Each fills in up to n entries and returns how many. Default: one GID, and one P_Key. */
+	int (*gid_table)(struct rdmadev *dev, uint8_t port, struct rdmadev_gid_entry *gids,
+			 unsigned int n);
+	int (*pkey_table)(struct rdmadev *dev, uint8_t port, uint16_t *pkeys, unsigned int n);
+	/* Each adds the same names every time. */
+	void (*device_stats)(struct rdmadev *dev, struct rdv_stats *stats);
+	void (*port_stats)(struct rdmadev *dev, uint8_t port, struct rdv_stats *stats);
+	void (*qp_stats)(struct rdmadev_qp *qp, struct rdv_stats *stats);
+	/* A consumer has met a queue's first failed CQE. Called without the mutex. */
+	void (*qp_failed)(struct rdmadev_qp *qp);
 	int (*qp_inject_fault)(struct rdmadev_qp *qp, const struct rdmadev_fault *fault);
 	/* Stops the device dead; the library then calls rdv_device_failed(). */
 	void (*fail)(struct rdmadev *dev);
+};
+
+/* Returns 0, or an error that ends the scan. */
+typedef int rdv_adapter_fn(const struct rdmadev_adapter *adapter, void *arg);
+
+enum rdv_driver_scope {
+	RDV_DRIVES_NO_ADAPTER,	 /* Each open makes a new device. */
+	RDV_DRIVES_OWN_ADAPTERS, /* Those that get it by default. */
+	RDV_DRIVES_ANY_ADAPTER,
 };
 
 struct rdv_driver {
@@ -77,6 +102,9 @@ struct rdv_driver {
 	const char *name;
 	/* Sets dev->ops, dev->priv and dev->info. `args` is what followed the driver's name. */
 	int (*open)(struct rdmadev *dev, const char *args);
+	enum rdv_driver_scope scope;
+	/* Optional: finds adapters, for this driver or for others. */
+	int (*scan)(rdv_adapter_fn *found, void *arg);
 };
 
 /* Call from an RTE_INIT constructor. */
@@ -102,6 +130,7 @@ struct rdv_source {
 TAILQ_HEAD(rdv_source_list, rdv_source);
 
 #define RDV_MAX_PORTS 8
+#define RDV_DEVARGS_MAX 1024
 
 struct rdmadev {
 	const struct rdv_device_ops *ops; /* NULL in the stand-in that owns attached queues. */
@@ -115,17 +144,29 @@ struct rdmadev {
 	struct rdv_source_list sources[RDV_SOURCE_KINDS];
 	struct rdv_source ports[RDV_MAX_PORTS + 1];
 	struct rdmadev_qp *dead_qps; /* Destroyed, and now let go by their CQs; an atomic stack. */
+	struct rdv_port *port_cache;
+	uint64_t events_raised[RDMADEV_EVENT_TYPE_COUNT]; /* Atomic. */
+
+	/* The registry's. */
+	TAILQ_ENTRY(rdmadev) link;
+	unsigned int opens;
+	struct rdmadev_adapter adapter; /* Nameless for a software device. */
+	char args[RDV_DEVARGS_MAX];
 };
 
 struct rdmadev_pd {
 	struct rdmadev *dev;
 	void *priv;
 	unsigned int users;
+	unsigned int unreachable; /* Regions with RDMADEV_ACCESS_DEVICE_MEMORY. */
 };
 
 struct rdmadev_mr {
 	struct rdmadev_pd *pd;
 	uint32_t access;
+	int dmabuf_fd; /* Or -1. */
+	uint64_t
+		displacement; /* From a range's `start` to its address, or offset in the dma-buf. */
 	unsigned int count;
 	struct rdv_mr_range ranges[]; /* By address. */
 };
@@ -135,6 +176,18 @@ struct rdmadev_ah {
 	void *priv;
 	struct rdmadev_address address;
 };
+
+/* The range that covers an address, or NULL. */
+const struct rdv_mr_range *rdv_mr_find(const struct rdmadev_mr *mr, const void *addr);
+
+/* Prepares a zeroed device for its driver. */
+void rdv_device_init(struct rdmadev *dev);
+
+static inline bool
+rdv_device_has_failed(const struct rdmadev *dev)
+{
+	return __atomic_load_n(&dev->failed, __ATOMIC_ACQUIRE);
+}
 
 /* Takes the mutex, and frees the dead QPs. */
 void rdv_device_lock(struct rdmadev *dev);

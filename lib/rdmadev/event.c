@@ -31,6 +31,7 @@ rdv_source_remove(struct rdv_source *source)
 void
 rdv_event_raise(struct rdv_source *source, enum rdmadev_event_type type)
 {
+	__atomic_fetch_add(&source->dev->events_raised[type], 1, __ATOMIC_RELAXED);
 	__atomic_fetch_or(&source->pending, 1u << type, __ATOMIC_RELEASE);
 	__atomic_fetch_or(&source->dev->types_pending, 1u << type, __ATOMIC_RELEASE);
 }

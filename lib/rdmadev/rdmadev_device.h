@@ -20,6 +20,8 @@ enum rdmadev_capability {
 	RDMADEV_CAP_FAULT_INJECTION = 1 << 6, /**< rdmadev_qp_inject_fault(), rdmadev_fail(). */
 	RDMADEV_CAP_CQ_GROWTH = 1 << 7,	      /**< A CQ can grow past its `max_size`. */
 	RDMADEV_CAP_INVALIDATE = 1 << 8,      /**< RDMADEV_ACCESS_REMOTE_INVALIDATE. */
+	RDMADEV_CAP_IOVA = 1 << 9,	      /**< rdmadev_mr_register_iova(). */
+	RDMADEV_CAP_DMABUF = 1 << 10, /**< If the kernel and the adapter's driver have it. */
 };
 
 struct rdmadev_info {
@@ -53,16 +55,24 @@ struct rdmadev_port_info {
 	uint16_t mtu;		/**< The largest path MTU, in bytes. */
 	uint16_t gid_index;	/**< Of the GID that is used by default. */
 	struct rdmadev_gid gid; /**< That GID. */
+	uint16_t pkey_index;	/**< Of the first P_Key of a full member, or 0. */
+	uint32_t rate_mbps;	/**< 0 if it is not known. */
+	uint32_t generation;	/**< Changes with any of this, and with the GID and P_Key tables. */
 };
 
 /**
- * Opens a device: "soft", or "soft,cqe=mlx4". Case and spaces around names do not matter.
- * Call it after rte_eal_init().
- * -ENODEV: no such driver or device. -ENOTSUP: this is a secondary process.
+ * Opens a software device ("soft,cqe=mlx4"), or an adapter: by its name, GUID or PCI address
+ * ("mlx5_0,gid_index=3"), or with a chosen driver ("verbs,name=mlx5_0"). Case and spaces around
+ * names do not matter. Call it after rte_eal_init(). Opens of one adapter with the same driver and
+ * arguments share a handle, and with it the events.
+ * -ENODEV: no such driver or device. -EACCES: no permission. -ENOTSUP: this is a secondary process.
  */
 int rdmadev_open(const char *devargs, struct rdmadev **dev);
 
-/** Closes a device; NULL is allowed, as in every destroy call. -EBUSY: a PD or CQ remains. */
+/**
+ * Undoes one open; NULL is allowed, as in every destroy call.
+ * -EBUSY: it is the last, and a PD or CQ remains.
+ */
 int rdmadev_close(struct rdmadev *dev);
 
 /** Valid until the device is closed. */

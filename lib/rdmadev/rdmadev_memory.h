@@ -22,11 +22,30 @@ enum rdmadev_access {
 	RDMADEV_ACCESS_REMOTE_READ = 1 << 2,
 	RDMADEV_ACCESS_REMOTE_ATOMIC = 1 << 3,
 	RDMADEV_ACCESS_REMOTE_INVALIDATE = 1 << 4, /**< A peer's send may revoke the rkey. */
+	/** The adapter may reorder its writes to it. A device that cannot ignores this. */
+	RDMADEV_ACCESS_RELAXED_ORDERING = 1 << 5,
+	/**
+	 * The CPU cannot reach it at the addresses that requests use. Such memory cannot be sent
+	 * inline, and -ENOTSUP keeps it and QPs with inline scatter in separate protection domains.
+	 */
+	RDMADEV_ACCESS_DEVICE_MEMORY = 1 << 6,
 };
 
-/** Registers memory, which stays the caller's and must outlive the region. */
+/** Registers any mapped memory, which stays the caller's and must outlive the region. */
 int rdmadev_mr_register(struct rdmadev_pd *pd, void *addr, size_t length, uint32_t access,
 			struct rdmadev_mr **mr);
+
+/**
+ * Registers memory that requests, peers and the key look-ups below name by the addresses from
+ * `iova` on. It must have the offset in a page that `addr` has. Implies
+ * RDMADEV_ACCESS_DEVICE_MEMORY.
+ */
+int rdmadev_mr_register_iova(struct rdmadev_pd *pd, void *addr, size_t length, uint64_t iova,
+			     uint32_t access, struct rdmadev_mr **mr);
+
+/** The same for part of a dma-buf, whose descriptor stays the caller's. */
+int rdmadev_mr_register_dmabuf(struct rdmadev_pd *pd, int fd, uint64_t offset, size_t length,
+			       uint64_t iova, uint32_t access, struct rdmadev_mr **mr);
 
 /** Registers every object of a populated mempool. */
 int rdmadev_mr_register_mempool(struct rdmadev_pd *pd, struct rte_mempool *pool, uint32_t access,

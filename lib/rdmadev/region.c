@@ -1,16 +1,20 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* Memory regions. */
+#include <inttypes.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 #include <rte_malloc.h>
 #include <rte_mempool.h>
 
-#include "rdmadev/driver.h"
+#include "queue/cq.h"
+#include "queue/qp.h"
 
 #define REMOTE_CHANGE (RDMADEV_ACCESS_REMOTE_WRITE | RDMADEV_ACCESS_REMOTE_ATOMIC)
 #define KNOWN_ACCESS                                                                               \
 	(RDMADEV_ACCESS_READ_ONLY | RDMADEV_ACCESS_REMOTE_READ |                                   \
-	 RDMADEV_ACCESS_REMOTE_INVALIDATE | REMOTE_CHANGE)
+	 RDMADEV_ACCESS_REMOTE_INVALIDATE | REMOTE_CHANGE | RDMADEV_ACCESS_RELAXED_ORDERING |      \
+	 RDMADEV_ACCESS_DEVICE_MEMORY)
 
 static int
 check_access(const struct rdmadev *dev, uint32_t access)
@@ -40,6 +44,7 @@ new_region(struct rdmadev_pd *pd, uint32_t access, unsigned int room, struct rdm
 		return -ENOMEM;
 	(*mr)->pd = pd;
 	(*mr)->access = access;
+	(*mr)->dmabuf_fd = -1;
 	return 0;
 }
 
@@ -49,6 +54,29 @@ free_region(struct rdmadev_mr *mr, unsigned int registered)
 	while (registered != 0)
 		mr->pd->dev->ops->mr_deregister(mr, &mr->ranges[--registered]);
 	rte_free(mr);
+}
+
+static bool
+is_unreachable(const struct rdmadev_mr *mr)
+{
+	return (mr->access & RDMADEV_ACCESS_DEVICE_MEMORY) != 0;
+}
+
+static int
+check_no_scatter(const struct rdmadev_pd *pd)
+{
+	const struct rdv_source *source;
+
+	TAILQ_FOREACH(source, &pd->dev->sources[RDV_SOURCE_QP], link) {
+		const struct rdmadev_qp *qp = source->event.qp;
+
+		if (qp->pd == pd && (rdv_cq_scatters(qp->sq.cq) || rdv_cq_scatters(qp->rq.cq)))
+			return rdv_fail(ENOTSUP,
+					"the CPU cannot reach this memory, and QP %u has inline "
+					"scatter; use another protection domain",
+					qp->attr.qp_num);
+	}
+	return 0;
 }
 
 /* Registers a region's ranges, or frees it. */
@@ -61,12 +89,15 @@ finish_region(struct rdmadev_mr *mr, struct rdmadev_mr **out)
 
 	rdv_device_lock(dev);
 	ret = rdv_device_check(dev);
+	if (ret == 0 && is_unreachable(mr))
+		ret = check_no_scatter(mr->pd);
 	while (ret == 0 && done < mr->count) {
 		ret = dev->ops->mr_register(mr, &mr->ranges[done]);
 		done += ret == 0;
 	}
 	if (ret == 0) {
 		mr->pd->users++;
+		mr->pd->unreachable += is_unreachable(mr);
 		*out = mr;
 	} else {
 		free_region(mr, done);
@@ -93,6 +124,59 @@ rdmadev_mr_register(struct rdmadev_pd *pd, void *addr, size_t length, uint32_t a
 	made->ranges[made->count++] =
 		(struct rdv_mr_range){.start = (uintptr_t)addr, .length = length};
 	return finish_region(made, mr);
+}
+
+/* `backing` is an address, or with a descriptor an offset. */
+static int
+register_displaced(struct rdmadev_pd *pd, int fd, uint64_t backing, struct rdv_mr_range range,
+		   uint32_t access, struct rdmadev_mr **out)
+{
+	uint64_t page = (uint64_t)sysconf(_SC_PAGESIZE);
+	struct rdmadev_mr *mr;
+	int ret;
+
+	if (pd == NULL || out == NULL)
+		return rdv_fail(EINVAL,
+				"registering memory needs a protection domain and a result");
+	ret = fd >= 0 ? rdv_device_require(pd->dev, RDMADEV_CAP_DMABUF, "dma-buf memory")
+		      : rdv_device_require(pd->dev, RDMADEV_CAP_IOVA, "a chosen IOVA");
+	if (ret != 0)
+		return ret;
+	if (range.length == 0 || range.length > UINT64_MAX - RTE_MAX(backing, range.start))
+		return rdv_fail(EINVAL, "%zu bytes at IOVA %#" PRIxPTR " are no region of memory",
+				range.length, range.start);
+	if ((backing - range.start) % page != 0)
+		return rdv_fail(EINVAL,
+				"the IOVA %#" PRIxPTR " must lie %#" PRIx64
+				" into a page, as the memory does",
+				range.start, backing % page);
+	ret = new_region(pd, access | RDMADEV_ACCESS_DEVICE_MEMORY, 1, &mr);
+	if (ret != 0)
+		return ret;
+	mr->dmabuf_fd = fd;
+	mr->displacement = backing - range.start;
+	mr->ranges[mr->count++] = range;
+	return finish_region(mr, out);
+}
+
+int
+rdmadev_mr_register_iova(struct rdmadev_pd *pd, void *addr, size_t length, uint64_t iova,
+			 uint32_t access, struct rdmadev_mr **mr)
+{
+	struct rdv_mr_range range = {.start = iova, .length = length};
+
+	return register_displaced(pd, -1, (uintptr_t)addr, range, access, mr);
+}
+
+int
+rdmadev_mr_register_dmabuf(struct rdmadev_pd *pd, int fd, uint64_t offset, size_t length,
+			   uint64_t iova, uint32_t access, struct rdmadev_mr **mr)
+{
+	struct rdv_mr_range range = {.start = iova, .length = length};
+
+	if (fd < 0)
+		return rdv_fail(EINVAL, "%d is no dma-buf's descriptor", fd);
+	return register_displaced(pd, fd, offset, range, access, mr);
 }
 
 static void
@@ -162,6 +246,7 @@ rdmadev_mr_deregister(struct rdmadev_mr *mr)
 	pd = mr->pd;
 	dev = pd->dev;
 	rdv_device_lock(dev);
+	pd->unreachable -= is_unreachable(mr);
 	free_region(mr, mr->count);
 	pd->users--;
 	rdv_device_unlock(dev);
@@ -178,6 +263,14 @@ find_range(const struct rdmadev_mr *mr, const void *addr)
 		if (range[count / 2].start <= (uintptr_t)addr)
 			range += count / 2;
 	return (uintptr_t)addr - range->start < range->length ? range : &none;
+}
+
+const struct rdv_mr_range *
+rdv_mr_find(const struct rdmadev_mr *mr, const void *addr)
+{
+	const struct rdv_mr_range *range = find_range(mr, addr);
+
+	return range->length != 0 ? range : NULL;
 }
 
 uint32_t
