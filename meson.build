@@ -10,6 +10,14 @@ cc = meson.get_compiler('c')
 # As system headers, so that DPDK's own warnings are not ours.
 dpdk = dependency('libdpdk', version: '>= 22.11', include_type: 'system')
 
+# The adapters' drivers, and the tests that need libibverbs, are built only with all three.
+rdma_core = []
+has_rdma_core = true
+foreach name : ['libibverbs', 'libmlx5', 'libmlx4']
+    rdma_core += dependency(name, required: get_option('verbs'), include_type: 'system')
+    has_rdma_core = has_rdma_core and rdma_core[-1].found()
+endforeach
+
 add_project_arguments('-D_GNU_SOURCE', '-DALLOW_EXPERIMENTAL_API', language: 'c')
 if get_option('b_sanitize') == 'thread'
     # DPDK's rings then order their indices in a way that the sanitizer can see.

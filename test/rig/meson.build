@@ -1,5 +1,10 @@
 # SPDX-License-Identifier: BSD-3-Clause
-rig_libraries = [dependency('libibverbs'), dependency('libmlx5'), dependency('libmlx4')]
+if not has_rdma_core
+    # Whatever depends on it is left out.
+    librig = disabler()
+    rig_dep = disabler()
+    subdir_done()
+endif
 
 librig = shared_library('rig',
     'commands.c',
@@ -19,7 +24,7 @@ librig = shared_library('rig',
     '../../drivers/net/soft/memory.c',
     include_directories: internal_includes,
     dependencies: [
-        rig_libraries,
+        rdma_core,
         dependency('threads'),
         dpdk.partial_dependency(compile_args: true, includes: true),
     ],
@@ -31,7 +36,7 @@ rig_dep = declare_dependency(
     link_with: librig,
     link_args: ['-Wl,--push-state,--no-as-needed', librig.full_path(), '-Wl,--pop-state'],
     include_directories: [public_includes, include_directories('..')],
-    dependencies: rig_libraries,
+    dependencies: rdma_core,
 )
 
 test('rig', executable('test-rig', 'test_verbs.c', dependencies: [harness_dep, rig_dep]),

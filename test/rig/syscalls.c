@@ -118,6 +118,9 @@ open(const char *path, int flags, ...)
 	return openat(AT_FDCWD, path, flags, mode);
 }
 
+/* NOLINTNEXTLINE(readability-redundant-declaration): it is a definition. */
+int open64(const char *path, int flags, ...) __attribute__((alias("open")));
+
 ssize_t
 write(int fd, const void *buffer, size_t length)
 {

@@ -1,0 +1,181 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/*
+ * What the mlx5 and mlx4 drivers share. Both take their rings over from the vendor's library, and
+ * their receive WQEs and most segments of their send WQEs are the same.
+ */
+#ifndef RDV_VERBS_DIRECT_H
+#define RDV_VERBS_DIRECT_H
+
+#include <rte_atomic.h>
+#include <rte_vect.h>
+
+#include "net/verbs/verbs.h"
+
+#define RDV_SEGMENT_BYTES 16
+#define RDV_BLOCK_BYTES 64 /* The adapter reads send WQEs in these. */
+#define RDV_INLINE_SEGMENT (UINT32_C(1) << 31)
+
+/* One 16-byte piece of a WQE. */
+union __attribute__((may_alias)) rdv_segment {
+	struct {
+		rte_be32_t length; /* On mlx5, 0 means 2 GiB. */
+		rte_be32_t lkey;
+		rte_be64_t addr;
+	} data;
+	struct {
+		rte_be64_t addr;
+		rte_be32_t rkey;
+		rte_be32_t reserved;
+	} remote;
+	struct {
+		rte_be64_t swap_add;
+		rte_be64_t compare;
+	} atomic;
+	struct {
+		rte_be16_t reserved;
+		rte_be16_t next;
+	} link; /* The first of an SRQ's WQE. */
+	rte_be32_t inline_header;
+	uint64_t words[2];
+	xmm_t vector;
+};
+
+static_assert(sizeof(union rdv_segment) == RDV_SEGMENT_BYTES, "WQEs are counted in segments");
+
+/* A receive queue's or an SRQ's WQEs. */
+struct rdv_direct_rq {
+	union rdv_segment *wqes;
+	rte_be32_t *record;
+	uint16_t mask;
+	uint16_t segments; /* In one WQE. */
+};
+
+struct rdv_direct_sq {
+	union rdv_segment *wqes;
+	rte_be32_t *record; /* mlx5. */
+	void *doorbell;
+	uint32_t qp_word; /* The QP's number, as a control segment (mlx5) or doorbell (mlx4) has it.
+			   */
+	uint16_t mask;
+	uint16_t segments; /* In one slot. */
+	uint16_t spare;	   /* mlx4: slots ahead of the head that the adapter may prefetch. */
+};
+
+/* Both adapters take this much addressing in a UD WQE, after its control segment. */
+#define RDV_DATAGRAM_SEGMENTS 3
+
+/* The `priv` of each object. */
+struct rdv_direct_qp {
+	struct rdv_verbs_qp verbs;
+	struct rdv_direct_sq sq;
+	struct rdv_direct_rq rq;
+};
+
+struct rdv_direct_srq {
+	struct rdv_verbs_srq verbs;
+	struct rdv_direct_rq rq;
+};
+
+struct rdv_direct_ah {
+	struct rdv_verbs_ah verbs;
+	union rdv_segment datagram[RDV_DATAGRAM_SEGMENTS]; /* All but the QP number and Q_Key. */
+};
+
+/* What an enum rdmadev_wr_opcode puts in a WQE and in the id ring. */
+struct rdv_direct_op {
+	uint32_t imm_mask; /* All ones if the control segment carries `imm`. */
+	uint8_t opcode;	   /* The adapter's. */
+	uint8_t data_at;   /* On a connected QP, the segments before the data. */
+	uint8_t wc_opcode, wc_flags;
+};
+
+extern const struct rdv_direct_op rdv_direct_ops[RDV_WR_OPCODES];
+
+static __rte_always_inline void
+rdv_write_data(union rdv_segment *segment, const struct rdmadev_sge *sge)
+{
+#ifdef RTE_ARCH_X86
+	const __m128i order = _mm_setr_epi8(11, 10, 9, 8, 15, 14, 13, 12, 7, 6, 5, 4, 3, 2, 1, 0);
+
+	segment->vector = _mm_shuffle_epi8(_mm_loadu_si128((const void *)sge), order);
+#else
+	segment->data.length = rte_cpu_to_be_32(sge->length);
+	segment->data.lkey = rte_cpu_to_be_32(sge->lkey);
+	segment->data.addr = rte_cpu_to_be_64(sge->addr);
+#endif
+}
+
+static __rte_always_inline void
+rdv_write_remote(union rdv_segment *segment, const struct rdmadev_send_wr *wr)
+{
+#ifdef RTE_ARCH_X86
+	const __m128i order = _mm_setr_epi8(7, 6, 5, 4, 3, 2, 1, 0, 11, 10, 9, 8, -1, -1, -1, -1);
+
+	static_assert(offsetof(struct rdmadev_send_wr, rkey) ==
+			      offsetof(struct rdmadev_send_wr, remote_addr) + sizeof(uint64_t),
+		      "one load takes both");
+	segment->vector = _mm_shuffle_epi8(_mm_loadu_si128((const void *)&wr->remote_addr), order);
+#else
+	segment->remote.addr = rte_cpu_to_be_64(wr->remote_addr);
+	segment->remote.rkey = rte_cpu_to_be_32(wr->rkey);
+	segment->remote.reserved = 0;
+#endif
+}
+
+/* Writes what lies between a connected QP's control segment and its data. Returns where that is. */
+static inline unsigned int
+rdv_write_target(union rdv_segment *wqe, const struct rdmadev_send_wr *wr)
+{
+	bool swap = wr->opcode == RDMADEV_WR_COMPARE_SWAP;
+	unsigned int data_at = rdv_direct_ops[wr->opcode].data_at;
+
+	if (data_at > 1)
+		rdv_write_remote(&wqe[1], wr);
+	if (rdv_wr_is_atomic(wr->opcode)) {
+		wqe[2].atomic.swap_add = rte_cpu_to_be_64(swap ? wr->swap : wr->compare_add);
+		wqe[2].atomic.compare = rte_cpu_to_be_64(swap ? wr->compare_add : 0);
+	}
+	return data_at;
+}
+
+/* The i-th of a request's 1 + num_more scatter entries. */
+static __rte_always_inline const struct rdmadev_sge *
+rdv_send_sge(const struct rdmadev_send_wr *wr, unsigned int i)
+{
+	return i == 0 ? &wr->sge : &wr->more[i - 1];
+}
+
+/* Tells the adapter how far a queue's WQEs are written. */
+static __rte_always_inline void
+rdv_write_record(rte_be32_t *record, uint16_t count)
+{
+	rte_io_wmb();
+	__atomic_store_n(record, rte_cpu_to_be_32(count), __ATOMIC_RELEASE);
+}
+
+/* direct_queue.c */
+
+/* The vendor libraries' buffer allocators, for EAL memory. `device` is the struct rdmadev. */
+void *rdv_direct_alloc(size_t size, void *device);
+void rdv_direct_free(void *buffer, void *device);
+
+/* Adds what both families can do to dev->info. */
+void rdv_direct_describe(struct rdmadev *dev);
+
+/* Gives the CQ a ring that the vendor's library has made. */
+int rdv_direct_adopt_cq(struct rdmadev_cq *cq, struct rdmadev_ring *ring);
+
+/* These two take over receive WQEs. */
+void rdv_direct_adopt_rq(struct rdmadev_qp *qp, const struct rdmadev_queue_geometry *geometry,
+			 rte_be32_t *record);
+void rdv_direct_adopt_srq(struct rdmadev_srq *srq, const struct rdmadev_queue_geometry *geometry,
+			  rte_be32_t *record);
+
+void rdv_direct_mute_qp(struct rdmadev_qp *qp);
+
+/* direct_recv.c */
+
+uint16_t rdv_direct_post_recv(struct rdmadev_qp *qp, const struct rdmadev_recv_wr *wr, uint16_t n);
+uint16_t rdv_direct_post_srq(struct rdmadev_srq *srq, const struct rdmadev_recv_wr *wr, uint16_t n);
+
+#endif

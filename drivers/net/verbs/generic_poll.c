@@ -1,0 +1,94 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Turning what ibv_poll_cq() gives into the library's records. */
+#include "net/verbs/generic.h"
+
+#define SHOWN_FLAGS (RDMADEV_WC_GRH | RDMADEV_WC_WITH_IMM | RDMADEV_WC_WITH_INV)
+
+static_assert((int)RDMADEV_WC_GENERAL_ERR == (int)IBV_WC_GENERAL_ERR &&
+		      (int)RDMADEV_WC_RECV_WRITE_IMM == (int)IBV_WC_RECV_RDMA_WITH_IMM &&
+		      SHOWN_FLAGS == (IBV_WC_GRH | IBV_WC_WITH_IMM | IBV_WC_WITH_INV),
+	      "completions have verbs' numbers");
+
+/* Of a failed completion, verbs define only the id, QP, status and vendor code. */
+static __rte_cold __rte_noinline void
+convert_failure(const struct rdmadev_cq *cq, const struct ibv_wc *wc, union rdv_cqe *cqe)
+{
+	union rdv_ticket ticket = {.wr_id = wc->wr_id};
+
+	*cqe = (union rdv_cqe){
+		.wc.status = RTE_MIN(wc->status, IBV_WC_GENERAL_ERR),
+		.wc.qp_num = wc->qp_num,
+		.wc.vendor_err = wc->vendor_err,
+	};
+	cqe->key = rdv_key(wc->qp_num, ticket.kind | RDV_KEY_FAILED);
+	cqe->counter = ticket.position;
+	if (wc->status == IBV_WC_WR_FLUSH_ERR && !rdv_generic_is_live(cq->dev->priv, ticket.serial))
+		cqe->key = RDV_KEY_VOID;
+}
+
+static __rte_always_inline void
+convert_success(const struct ibv_wc *wc, union rdv_cqe *cqe)
+{
+	union rdv_ticket ticket = {.wr_id = wc->wr_id};
+	uint8_t flags = wc->wc_flags & SHOWN_FLAGS;
+
+	cqe->key = rdv_key(wc->qp_num, ticket.kind);
+	cqe->counter = ticket.position;
+	if (ticket.kind != RDV_KEY_RECV) { /* The id ring has the rest. */
+		cqe->words[1] = 0;
+		cqe->words[2] = wc->qp_num;
+		cqe->words[3] = 0;
+		return;
+	}
+	cqe->wc.status = RDMADEV_WC_SUCCESS;
+	cqe->wc.sl = wc->sl;
+	cqe->wc.opcode = (uint8_t)wc->opcode;
+	cqe->wc.flags = flags;
+	cqe->wc.byte_len = wc->byte_len;
+	cqe->wc.qp_num = wc->qp_num;
+	if ((flags & RDMADEV_WC_WITH_IMM) != 0)
+		cqe->wc.imm = rte_be_to_cpu_32(wc->imm_data);
+	else
+		cqe->wc.imm = (flags & RDMADEV_WC_WITH_INV) != 0 ? wc->invalidated_rkey : 0;
+	cqe->wc.src_qp = wc->src_qp;
+	cqe->wc.dlid_path_bits = wc->dlid_path_bits;
+	cqe->wc.slid = wc->slid;
+	cqe->wc.pkey_index = wc->pkey_index;
+}
+
+static uint16_t
+read_completions(struct rdmadev_cq *cq, union rdv_cqe *cqes, uint64_t *ticks __rte_unused,
+		 uint16_t n)
+{
+	struct ibv_wc wcs[RDV_CHUNK];
+	int got = ibv_poll_cq(cq->priv, n, wcs);
+
+	if (got <= 0) {
+		if (unlikely(got < 0))
+			rdv_cq_bad_entry(cq, &cq->stats.bad_opcode);
+		return 0;
+	}
+	for (int i = 0; i < got; i++) {
+		if (likely(wcs[i].status == IBV_WC_SUCCESS))
+			convert_success(&wcs[i], &cqes[i]);
+		else
+			convert_failure(cq, &wcs[i], &cqes[i]);
+	}
+	__atomic_store_n(&cq->consumed, cq->consumed + (uint64_t)got, __ATOMIC_RELEASE);
+	return (uint16_t)got;
+}
+
+static uint16_t
+poll_provider(struct rdmadev_cq *cq, struct rdmadev_wc *wc, uint16_t n)
+{
+	if (unlikely(!rdv_cq_gate_open(cq)))
+		return rdv_cq_poll_attentive(cq, wc, n);
+	return rdv_cq_poll_ring(cq, wc, n);
+}
+
+const struct rdv_format rdv_generic_format = {
+	.name = "verbs",
+	.max_qp_num = RDMADEV_QP_NUM_MAX,
+	.poll = poll_provider,
+	.read = {[RDMADEV_PATH_SCALAR] = read_completions},
+};
