@@ -19,6 +19,7 @@ public_headers += files(
     'rdmadev.h',
     'rdmadev_adapter.h',
     'rdmadev_attach.h',
+    'rdmadev_cm.h',
     'rdmadev_common.h',
     'rdmadev_cq.h',
     'rdmadev_device.h',

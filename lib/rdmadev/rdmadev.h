@@ -25,6 +25,7 @@
 
 #include <rdmadev_adapter.h>
 #include <rdmadev_attach.h>
+#include <rdmadev_cm.h>
 #include <rdmadev_cq.h>
 #include <rdmadev_device.h>
 #include <rdmadev_event.h>
