@@ -29,7 +29,7 @@ sources = []
 public_headers = []
 library_deps = [dpdk, dependency('threads')]
 
-public_includes = include_directories('lib/rdmadev', 'lib/poller')
+public_includes = include_directories('lib/rdmadev', 'lib/poller', 'drivers/net/soft/include')
 internal_includes = [public_includes, include_directories('lib', 'drivers')]
 
 subdir('lib/rdmadev')

@@ -1,14 +1,12 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "net/soft/memory.h"
 
-#define LOCAL_USES (RDV_SOFT_LOCAL_READ | RDV_SOFT_LOCAL_WRITE)
-
 void
 rdv_soft_region_init(struct rdv_soft_region *region, uint32_t key, const void *pd, uint64_t start,
 		     uint64_t length, uint32_t access)
 {
-	uint32_t local =
-		(access & RDMADEV_ACCESS_READ_ONLY) != 0 ? RDV_SOFT_LOCAL_READ : LOCAL_USES;
+	uint32_t local = (access & RDMADEV_ACCESS_READ_ONLY) != 0 ? RDV_SOFT_LOCAL_READ
+								  : RDV_SOFT_LOCAL_USES;
 
 	*region = (struct rdv_soft_region){
 		.node.key = key,
@@ -94,6 +92,6 @@ rdv_soft_invalidate(const struct rdv_soft_domain *domain, uint32_t rkey)
 	    (__atomic_load_n(&region->uses, __ATOMIC_RELAXED) & RDMADEV_ACCESS_REMOTE_INVALIDATE) ==
 		    0)
 		return false;
-	__atomic_fetch_and(&region->uses, LOCAL_USES, __ATOMIC_RELAXED);
+	__atomic_fetch_and(&region->uses, RDV_SOFT_LOCAL_USES, __ATOMIC_RELAXED);
 	return true;
 }

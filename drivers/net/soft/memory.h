@@ -22,12 +22,15 @@ enum rdv_soft_use {
 	RDV_SOFT_LOCAL_WRITE = 1 << 9,
 };
 
+#define RDV_SOFT_LOCAL_USES ((uint32_t)(RDV_SOFT_LOCAL_READ | RDV_SOFT_LOCAL_WRITE))
+
 /* The caller owns it, and adds it to a map under its key, which is both lkey and rkey. */
 struct rdv_soft_region {
 	struct rdv_soft_node node;
 	const void *pd;
 	uint64_t start, length;
-	uint32_t uses; /* Atomic, because a peer can take the remote ones away. */
+	uint64_t displacement; /* From an address under this key to the memory's. */
+	uint32_t uses;	       /* Atomic, because a peer can take the remote ones away. */
 };
 
 /* The memory that one protection domain can reach. */
@@ -59,7 +62,7 @@ rdv_soft_reach(const struct rdv_soft_domain *domain, uint32_t key, uint64_t addr
 		     (__atomic_load_n(&region->uses, __ATOMIC_RELAXED) & use) == 0 ||
 		     length > region->length || address - region->start > region->length - length))
 		return NULL;
-	return (void *)(uintptr_t)address;
+	return (void *)(uintptr_t)(address + region->displacement);
 }
 
 /* The sum of the entries' lengths. */

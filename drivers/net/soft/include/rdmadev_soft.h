@@ -1,0 +1,72 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/*
+ * What only the software adapter has. Each control call here fails with -ENOTSUP on another
+ * driver's device.
+ */
+#ifndef RDMADEV_SOFT_H
+#define RDMADEV_SOFT_H
+
+#include <rdmadev_device.h>
+
+RDMADEV_API_BEGIN
+
+struct rte_ether_addr;
+struct rte_mbuf;
+
+/**
+ * Gives an engine the frames that the application received on a port that it shares (`share=1`).
+ * The adapter takes and frees its own: RoCE and echo requests for its addresses, which must not be
+ * in use elsewhere, because it writes to them. The others, ARP and neighbour discovery included,
+ * are moved to the front in order, and it returns how many they are.
+ * Any lcore may call. It waits for a pass of the engine that another lcore has begun.
+ */
+uint16_t rdmadev_soft_input(struct rdmadev *dev, uint16_t engine, struct rte_mbuf **frames,
+			    uint16_t n);
+
+/** Reads an IPv4 or IPv6 address as a GID. Needs no device. */
+int rdmadev_soft_gid_parse(const char *text, struct rdmadev_gid *gid);
+
+/**
+ * Fixes a neighbour's MAC address, so that it is never asked for; NULL undoes that.
+ * -ENOSPC: the table has no room for it. -ENOTSUP: the device has no port.
+ */
+int rdmadev_soft_neighbour_set(struct rdmadev *dev, const struct rdmadev_gid *gid,
+			       const struct rte_ether_addr *mac);
+
+/**
+ * For senders with fixed numbers: gives a region of one piece this remote key instead of its random
+ * one, and has peers call its first byte `remote_addr`, which must have that byte's alignment to 8.
+ * Call it once, before the key is used. -EEXIST: the key is taken.
+ */
+int rdmadev_soft_mr_set_rkey(struct rdmadev_mr *mr, uint32_t rkey, uint64_t remote_addr);
+
+/** What happens to frames on purpose, each in percent. */
+struct rdmadev_soft_impairments {
+	double loss;
+	double duplicate;
+	double reorder; /**< Falls behind others of its burst. */
+	double corrupt; /**< Has one bit flipped. */
+	uint64_t seed;
+};
+
+/** Replaces what the device's arguments asked for, also under traffic. */
+int rdmadev_soft_impair(struct rdmadev *dev, const struct rdmadev_soft_impairments *impairments);
+
+struct rdmadev_soft_counter {
+	const char *name;
+	uint64_t value;
+};
+
+/**
+ * Fills in up to n counters of one engine, or their sums for RDMADEV_ALL_ENGINES, and returns how
+ * many there are. Any thread may call, and it never blocks.
+ */
+int rdmadev_soft_counters(const struct rdmadev *dev, uint16_t engine,
+			  struct rdmadev_soft_counter *counters, unsigned int n);
+
+/** One counter, summed over the engines. -ENOENT: there is none of that name. */
+int rdmadev_soft_counter(const struct rdmadev *dev, const char *name, uint64_t *value);
+
+RDMADEV_API_END
+
+#endif
