@@ -220,14 +220,18 @@ flush_queues(struct rdv_soft_qp *qp, struct rdv_soft_failure failure)
 	/* Both heads before any CQE, which may make the consumer flush as far as it can see. */
 	if (qp->send_cq != NULL)
 		sends.head = rdv_wq_head(&qp->qp->sq);
-	if (qp->recv_cq != NULL && qp->srq == NULL)
+	if (qp->qp->attr.recv_depth != 0)
 		recvs.head = rdv_wq_head(&qp->qp->rq);
 	if (failure.recv)
 		flush_held_receive(qp, &failure);
-	if (flush_backlog(qp, first, &failure))
-		*second->position = second->head;
-	else
+	if (!flush_backlog(qp, first, &failure)) {
 		flush_backlog(qp, second, &failure);
+	} else if (*second->position != second->head) {
+		*second->position = second->head;
+		/* The other queue's consumer is not to wait until this CQ is polled. */
+		if (qp->send_cq != qp->recv_cq)
+			rdv_qp_flush(qp->qp);
+	}
 	flush_held_receive(qp, &failure);
 }
 
