@@ -244,6 +244,7 @@ write_cqe(const struct rdmadev_cq *cq, void *slot, bool odd_lap, const struct rd
 	cqe->qp = rte_cpu_to_be_32(report->wq->name.number);
 	cqe->counter = rte_cpu_to_be_16(report->position);
 	if (unlikely(report->status != RDMADEV_WC_SUCCESS)) {
+		cqe->source = rte_cpu_to_be_32(report->src_qp); /* XRC needs it here too. */
 		cqe->syndrome = rdv_mlx_syndrome(report->status);
 		cqe->vendor_err = report->vendor_err;
 		publish(cqe, direction | ERROR, odd_lap);

@@ -13,6 +13,7 @@ foreach name, more : {
     'model': {'sources': ['model_adapter.c', 'model_ledger.c']},
     'paths': {},
     'races': {'suite': ['tsan']},
+    'receives': {},
 }
     test('core-' + name,
          executable(name, name + '.c', more.get('sources', []),
