@@ -24,16 +24,15 @@ crew_finish(void)
 	__atomic_store_n(&stopped, true, __ATOMIC_RELAXED);
 }
 
-bool
-crew_check_at(bool holds, const char *condition, const char *file, int line)
+void
+crew_fail(const char *condition, const char *file, int line)
 {
-	if (!holds && !__atomic_exchange_n(&failed, true, __ATOMIC_RELAXED)) {
+	if (!__atomic_exchange_n(&failed, true, __ATOMIC_RELAXED)) {
 		failure.condition = condition;
 		failure.file = file;
 		failure.line = line;
 		crew_finish();
 	}
-	return holds;
 }
 
 static void *

@@ -25,6 +25,15 @@ void crew_finish(void);
 
 /* cmocka's assertions work on the main thread only. This one stops the crew and returns false. */
 #define crew_check(condition) crew_check_at((condition), #condition, __FILE__, __LINE__)
-bool crew_check_at(bool holds, const char *condition, const char *file, int line);
+
+void crew_fail(const char *condition, const char *file, int line);
+
+static inline bool
+crew_check_at(bool holds, const char *condition, const char *file, int line)
+{
+	if (!holds)
+		crew_fail(condition, file, line);
+	return holds;
+}
 
 #endif

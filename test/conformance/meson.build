@@ -1,1 +1,19 @@
 # SPDX-License-Identifier: BSD-3-Clause
+# The whole program, main() included, for a test rig to link with a device of its own.
+conformance_dep = declare_dependency(
+    link_whole: static_library('conformance',
+        'bed.c', 'ledger.c', 'main.c', 'traffic.c',
+        'cq.c', 'device.c', 'error.c', 'lcores.c', 'memory.c', 'offload.c', 'post.c', 'qp.c',
+        'resize.c', 'retire.c', 'srq.c', 'transfer.c', 'wait.c',
+        include_directories: public_includes,
+        dependencies: harness_dep.partial_dependency(compile_args: true, includes: true),
+    ),
+    dependencies: [crew_dep, harness_dep],
+)
+conformance = executable('conformance', dependencies: [conformance_dep, rdmadev_dep])
+
+scale = get_option('b_sanitize') == 'none' ? '100' : '10'
+test('conformance', conformance, args: ['--skip', 'lcores/*', '--scale', scale],
+     suite: ['conformance', 'asan'], kwargs: test_defaults)
+test('conformance-lcores', conformance, args: ['--only', 'lcores/*'],
+     suite: ['conformance', 'asan', 'tsan'], kwargs: test_defaults)
