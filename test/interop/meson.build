@@ -1,1 +1,17 @@
 # SPDX-License-Identifier: BSD-3-Clause
+
+# The programs that the cases run, by the name of the environment variable that holds each path.
+interop_programs = {
+}
+
+interop_env = environment({'PYTHONPATH': meson.project_source_root() / 'test/common',
+                           'PYTHONDONTWRITEBYTECODE': '1'})
+interop_depends = []
+foreach name, program : interop_programs
+    interop_env.set(name, program.full_path())
+    interop_depends += program
+endforeach
+
+# Alone, because the emulated guest is slow enough as it is.
+test('interop', find_program('python3'), args: files('run.py'), env: interop_env,
+     depends: interop_depends, suite: 'interop', is_parallel: false, kwargs: test_defaults)
