@@ -3,3 +3,8 @@ bench_dep = declare_dependency(
     link_with: static_library('bench', 'report.c', dependencies: dpdk),
     dependencies: [dpdk, cc.find_library('m')],
 )
+
+executable('bench-poll',
+    'poll.c', 'poll_library.c', 'poll_ours.c', 'poll_plain.c', 'poll_round.c',
+    dependencies: [rig_dep, bench_dep, rdmadev_dep],
+)
