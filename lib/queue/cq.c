@@ -279,7 +279,9 @@ rdmadev_cq_destroy(struct rdmadev_cq *cq)
 		return 0;
 	dev = cq->dev;
 	rdv_device_lock(dev);
-	if (cq->users != 0) {
+	if (rdv_in_poller(&cq->membership)) {
+		ret = rdv_fail(EBUSY, "the CQ is still in a poller; remove it first");
+	} else if (cq->users != 0) {
 		ret = rdv_fail(EBUSY, "the CQ still serves %u queues; destroy their QPs first",
 			       cq->users);
 	} else {

@@ -12,6 +12,7 @@
 
 #include <rte_ring.h>
 
+#include "queue/membership.h"
 #include "queue/ring.h"
 #include "queue/table.h"
 #include "rdmadev/driver.h"
@@ -109,6 +110,8 @@ struct rdmadev_cq {
 	uint32_t most_pending;	  /* The most slots that ever can have waited at once. */
 	uint32_t reserved;	  /* Raised under the mutex, lowered by the consumer. */
 	uint64_t solicited_until; /* What `consumed` will be after the last solicited CQE. */
+
+	struct rdv_membership membership;
 
 	/* The control path's, under the mutex. */
 	uint32_t size;

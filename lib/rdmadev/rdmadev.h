@@ -29,7 +29,9 @@
 #include <rdmadev_cq.h>
 #include <rdmadev_device.h>
 #include <rdmadev_event.h>
+#include <rdmadev_mbuf.h>
 #include <rdmadev_memory.h>
+#include <rdmadev_poller.h>
 #include <rdmadev_port.h>
 #include <rdmadev_qp.h>
 #include <rdmadev_srq.h>

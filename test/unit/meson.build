@@ -1,2 +1,9 @@
 # SPDX-License-Identifier: BSD-3-Clause
 subdir('core')
+subdir('poller')
+
+test('hugepages',
+    executable('test-hugepages', 'hugepages.c', dependencies: [harness_dep, rdmadev_dep]),
+    suite: 'unit',
+    kwargs: test_defaults,
+)
