@@ -8,3 +8,23 @@ app_dep = declare_dependency(
     include_directories: include_directories('.'),
     dependencies: rdmadev_dep,
 )
+
+libm = cc.find_library('m')
+perf_parts = files('test-perf/histogram.c', 'test-perf/payload.c')
+rdmadev_perf = executable('rdmadev-perf',
+    perf_parts,
+    'test-perf/job.c',
+    'test-perf/main.c',
+    'test-perf/measure.c',
+    'test-perf/options.c',
+    'test-perf/pingpong.c',
+    'test-perf/poll.c',
+    'test-perf/report.c',
+    'test-perf/run.c',
+    'test-perf/side.c',
+    'test-perf/traffic.c',
+    dependencies: [app_dep, libm],
+    install: true,
+)
+
+rdmadev_pingpong = executable('rdmadev-pingpong', 'examples/pingpong.c', dependencies: rdmadev_dep)

@@ -1,0 +1,18 @@
+# SPDX-License-Identifier: BSD-3-Clause
+python = find_program('python3')
+# A test of whole programs is: test(..., python, args: [files(SCRIPT), PROGRAM], kwargs: this).
+script_defaults = test_defaults + {
+    'env': {'PYTHONPATH': meson.project_source_root() / 'test/common',
+            'PYTHONDONTWRITEBYTECODE': '1'},
+}
+
+test('perf', python, args: [files('perf.py'), rdmadev_perf], suite: ['unit', 'asan'],
+     kwargs: script_defaults)
+test('perf-parts',
+    executable('test-perf-parts', 'perf_parts.c', perf_parts,
+        dependencies: [harness_dep, app_dep, libm]),
+    suite: 'unit',
+    kwargs: test_defaults,
+)
+test('pingpong', python, args: [files('pingpong.py'), rdmadev_pingpong], suite: 'unit',
+     kwargs: script_defaults)
