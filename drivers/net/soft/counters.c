@@ -54,32 +54,20 @@ static const char *const names[RDV_SOFT_COUNTERS] = {
 };
 
 static uint64_t
-sum(const struct rdv_soft_device *device, uint16_t engine, enum rdv_soft_counter counter)
+sum(const struct rdv_soft_device *device, enum rdv_soft_counter counter)
 {
 	uint64_t value = 0;
 
 	for (unsigned int i = 0; i < device->engine_count; i++)
-		if (engine == i || engine == RDMADEV_ALL_ENGINES)
-			value += rdv_counter_read(&device->engines[i]->counters[counter]);
+		value += rdv_counter_read(&device->engines[i]->counters[counter]);
 	return value;
 }
 
-int
-rdmadev_soft_counters(const struct rdmadev *dev, uint16_t engine,
-		      struct rdmadev_soft_counter *counters, unsigned int n)
+void
+rdv_soft_port_stats(struct rdmadev *dev, uint8_t port __rte_unused, struct rdv_stats *stats)
 {
-	const struct rdv_soft_device *device = rdv_soft_device_of(dev);
-
-	if (device == NULL)
-		return -ENOTSUP;
-	if (engine != RDMADEV_ALL_ENGINES &&
-	    rdv_check_range("the engine", engine, 0, device->engine_count - 1u) != 0)
-		return -EINVAL;
-	if (counters == NULL && n != 0)
-		return rdv_fail(EINVAL, "no array was given for the counters");
-	for (unsigned int i = 0; i < n && i < RDV_SOFT_COUNTERS; i++)
-		counters[i] = (struct rdmadev_soft_counter){names[i], sum(device, engine, i)};
-	return RDV_SOFT_COUNTERS;
+	for (unsigned int i = 0; i < RDV_SOFT_COUNTERS; i++)
+		rdv_stats_add(stats, names[i], sum(dev->priv, i));
 }
 
 int
@@ -93,10 +81,10 @@ rdmadev_soft_counter(const struct rdmadev *dev, const char *name, uint64_t *valu
 		return rdv_fail(EINVAL, "a counter needs a name, and a place for its value");
 	for (unsigned int i = 0; i < RDV_SOFT_COUNTERS; i++) {
 		if (strcasecmp(name, names[i]) == 0) {
-			*value = sum(device, RDMADEV_ALL_ENGINES, i);
+			*value = sum(device, i);
 			return 0;
 		}
 	}
-	return rdv_fail(ENOENT, "no counter is called \"%s\"; rdmadev_soft_counters() lists them",
+	return rdv_fail(ENOENT, "no counter is called \"%s\"; rdmadev_port_xstats() lists them",
 			name);
 }

@@ -4,6 +4,7 @@
 
 #include "net/soft/port.h"
 #include "net/soft/qp.h"
+#include "rdmadev/port.h"
 
 #define MAX_SGE 32
 #define MAX_INLINE (1024 - sizeof(struct rdv_soft_wqe))
@@ -28,12 +29,30 @@ port_info(struct rdmadev *dev, uint8_t port __rte_unused, struct rdmadev_port_in
 	const struct rdv_soft_device *device = dev->priv;
 
 	*info = (struct rdmadev_port_info){
-		.active = !rdv_soft_has_port(device) || rdv_soft_port_is_up(device),
+		.active = !rdv_soft_has_port(device) || device->port.was_up,
 		.ethernet = true,
 		.mtu = device->mtu,
 		.gid = device->ipv4.present ? device->ipv4.gid : device->ipv6.gid,
 	};
 	return 0;
+}
+
+static int
+gid_table(struct rdmadev *dev, uint8_t port __rte_unused, struct rdmadev_gid_entry *gids,
+	  unsigned int n)
+{
+	const struct rdv_soft_device *device = dev->priv;
+	const struct rdv_soft_subnet *subnets[] = {&device->ipv4, &device->ipv6};
+	uint16_t count = 0;
+
+	for (size_t i = 0; i < RTE_DIM(subnets) && count < n; i++) {
+		if (!subnets[i]->present)
+			continue;
+		gids[count] =
+			(struct rdmadev_gid_entry){subnets[i]->gid, count, RDMADEV_GID_ROCE_V2};
+		count++;
+	}
+	return count;
 }
 
 static void
@@ -44,8 +63,8 @@ collect_events(struct rdmadev *dev)
 	if (!rdv_soft_has_port(device) || rdv_soft_port_is_up(device) == device->port.was_up)
 		return;
 	device->port.was_up = !device->port.was_up;
-	rdv_event_raise(&dev->ports[1],
-			device->port.was_up ? RDMADEV_EVENT_PORT_UP : RDMADEV_EVENT_PORT_DOWN);
+	rdv_port_changed(dev, 1,
+			 device->port.was_up ? RDMADEV_EVENT_PORT_UP : RDMADEV_EVENT_PORT_DOWN);
 }
 
 static void
@@ -94,6 +113,8 @@ static const struct rdv_device_ops ops = {
 	.qp_destroy = rdv_soft_qp_destroy,
 	.progress = rdv_soft_progress,
 	.collect_events = collect_events,
+	.gid_table = gid_table,
+	.port_stats = rdv_soft_port_stats,
 	.qp_inject_fault = rdv_soft_qp_inject_fault,
 	.fail = fail,
 };

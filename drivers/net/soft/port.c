@@ -114,6 +114,9 @@ rdv_soft_port_claim(struct rdv_soft_device *device)
 	port->foreign_mac = !rte_is_zero_ether_addr(&device->mac);
 	if (!port->foreign_mac)
 		rte_eth_macaddr_get(port->id, &device->mac);
+	/* Ports made of rings have none. */
+	if (rte_is_zero_ether_addr(&device->mac))
+		rte_eth_random_addr(device->mac.addr_bytes);
 	if (device->socket_id == SOCKET_ID_ANY)
 		device->socket_id = rte_eth_dev_socket_id(port->id);
 	for (unsigned int i = 0; i < port->queues; i++)
@@ -252,7 +255,7 @@ rdv_soft_port_receive(struct rdv_soft_engine *engine)
 }
 
 uint16_t
-rdmadev_soft_input(struct rdmadev *dev, uint16_t index, struct rte_mbuf **frames, uint16_t n)
+rdmadev_soft_input(struct rdmadev *dev, uint16_t engine_index, struct rte_mbuf **frames, uint16_t n)
 {
 	const struct rdv_soft_device *device = dev->priv;
 	struct rte_mbuf *ours[RDV_SOFT_BURST];
@@ -261,9 +264,9 @@ rdmadev_soft_input(struct rdmadev *dev, uint16_t index, struct rte_mbuf **frames
 	uint16_t others = 0;
 
 	if (n == 0 || !rdv_soft_is_soft(dev) || !device->port.shared ||
-	    index >= device->engine_count)
+	    engine_index >= device->engine_count)
 		return n;
-	engine = device->engines[index];
+	engine = device->engines[engine_index];
 	rdv_soft_lock(engine);
 	if (engine->dead) {
 		rdv_soft_unlock(engine);

@@ -192,7 +192,7 @@ struct rdv_soft_extras {
 };
 
 /* config.c: fills the device in from its arguments. */
-int rdv_soft_configure(struct rdv_soft_device *device, const char *args,
+int rdv_soft_configure(struct rdv_soft_device *device, const char *text,
 		       struct rdv_soft_extras *extras);
 int rdv_soft_apply_extras(struct rdv_soft_device *device, struct rdv_soft_extras *extras);
 
@@ -216,6 +216,9 @@ void rdv_soft_input(struct rdv_soft_engine *engine, struct rte_mbuf **frames, un
 
 /* Whether a frame is RoCE, sound or not, for one of the device's addresses. */
 bool rdv_soft_is_our_roce(const struct rdv_soft_device *device, struct rte_mbuf *frame);
+
+/* counters.c */
+void rdv_soft_port_stats(struct rdmadev *dev, uint8_t port, struct rdv_stats *stats);
 
 /* region.c */
 int rdv_soft_mr_register(struct rdmadev_mr *mr, struct rdv_mr_range *range);

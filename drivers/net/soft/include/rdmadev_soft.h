@@ -20,7 +20,7 @@ struct rte_mbuf;
  * are moved to the front in order, and it returns how many they are.
  * Any lcore may call. It waits for a pass of the engine that another lcore has begun.
  */
-uint16_t rdmadev_soft_input(struct rdmadev *dev, uint16_t engine, struct rte_mbuf **frames,
+uint16_t rdmadev_soft_input(struct rdmadev *dev, uint16_t engine_index, struct rte_mbuf **frames,
 			    uint16_t n);
 
 /** Reads an IPv4 or IPv6 address as a GID. Needs no device. */
@@ -50,21 +50,12 @@ struct rdmadev_soft_impairments {
 };
 
 /** Replaces what the device's arguments asked for, also under traffic. */
-int rdmadev_soft_impair(struct rdmadev *dev, const struct rdmadev_soft_impairments *impairments);
-
-struct rdmadev_soft_counter {
-	const char *name;
-	uint64_t value;
-};
+int rdmadev_soft_impair(struct rdmadev *dev, const struct rdmadev_soft_impairments *wanted);
 
 /**
- * Fills in up to n counters of one engine, or their sums for RDMADEV_ALL_ENGINES, and returns how
- * many there are. Any thread may call, and it never blocks.
+ * One of the counters that rdmadev_port_xstats() lists. Any thread may call, and it never blocks.
+ * -ENOENT: there is none of that name.
  */
-int rdmadev_soft_counters(const struct rdmadev *dev, uint16_t engine,
-			  struct rdmadev_soft_counter *counters, unsigned int n);
-
-/** One counter, summed over the engines. -ENOENT: there is none of that name. */
 int rdmadev_soft_counter(const struct rdmadev *dev, const char *name, uint64_t *value);
 
 RDMADEV_API_END
