@@ -15,6 +15,7 @@ test_defaults = {'protocol': 'tap', 'timeout': 300}
 
 subdir('rig')
 subdir('unit')
+subdir('soft')
 subdir('spin')
 subdir('conformance')
 subdir('adapter')
