@@ -8,3 +8,7 @@ executable('bench-poll',
     'poll.c', 'poll_library.c', 'poll_ours.c', 'poll_plain.c', 'poll_round.c',
     dependencies: [rig_dep, bench_dep, rdmadev_dep],
 )
+
+executable('bench-wire', 'wire/end.c', 'wire/main.c', 'wire/partner.c', 'wire/ucx.c',
+    dependencies: [bench_dep, rdmadev_dep],
+)

@@ -1,0 +1,251 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* The rows of the wire group. Each takes turns between its two sides, and reports their medians. */
+#include <sched.h>
+#include <stdio.h>
+
+#include <rte_launch.h>
+#include <rte_lcore.h>
+
+#include "wire.h"
+
+#define ROUNDS 7
+#define QUICK_ROUNDS 3
+#define SECONDS 0.25
+#define SMALL 64
+#define MTU 4096
+#define FULL_FRAME (MTU + 58) /* With Ethernet, IPv4, UDP, BTH and ICRC. */
+#define MILLION 1e6
+#define GBIT (1e9 / 8)
+
+static double
+sends(uint32_t qps, uint16_t burst)
+{
+	return partner_stream((struct load){RDMADEV_WR_SEND, SMALL, qps, burst}, 0, SECONDS) /
+	       MILLION;
+}
+
+static double
+writes(uint32_t size, double loss)
+{
+	return partner_stream((struct load){RDMADEV_WR_WRITE, size, 1, WIRE_BURST}, loss, SECONDS) *
+	       size / GBIT;
+}
+
+static double
+one_qp(void)
+{
+	return sends(1, WIRE_BURST);
+}
+
+static double
+many_qps(void)
+{
+	return sends(WIRE_MOST_QPS, WIRE_BURST);
+}
+
+static double
+one_qp_singly(void)
+{
+	return sends(1, 1);
+}
+
+static double
+many_qps_singly(void)
+{
+	return sends(WIRE_MOST_QPS, 1);
+}
+
+static double
+latency(void)
+{
+	return partner_latency_ns(SMALL, SECONDS);
+}
+
+static double
+large_writes(void)
+{
+	return writes(WIRE_BUFFER_BYTES, 0);
+}
+
+static double
+bare_memif(void)
+{
+	return partner_bare_memif(FULL_FRAME, SECONDS) * FULL_FRAME / GBIT;
+}
+
+static double
+lossless(void)
+{
+	return writes(MTU, 0);
+}
+
+static double
+lossy(void)
+{
+	return writes(MTU, 1);
+}
+
+/* These two give 0 if UCX cannot be run. */
+static double
+ucx_rate(void)
+{
+	struct ucx_result result;
+
+	return ucx_run("tag_bw", SMALL, 3000000, &result) ? result.rate / MILLION : 0;
+}
+
+static double
+ucx_latency(void)
+{
+	struct ucx_result result;
+
+	return ucx_run("tag_lat", SMALL, 500000, &result) ? result.latency_ns : 0;
+}
+
+/* Both ends of a connection, on one lcore and its engine. */
+static struct loop {
+	struct end from, to;
+	double rate;
+} loops[2];
+
+static int
+run_loop(void *argument)
+{
+	struct loop *loop = argument;
+	uint64_t start = bench_clock(), deadline = wire_deadline(SECONDS);
+
+	while (rte_rdtsc() < deadline) {
+		end_post(&loop->from);
+		end_poll(&loop->from);
+		while (end_poll(&loop->to) != 0)
+			;
+	}
+	loop->rate = (double)loop->to.received * NS_PER_S / bench_ns_since(start);
+	rdmadev_cq_release(loop->from.cq);
+	rdmadev_cq_release(loop->to.cq);
+	return 0;
+}
+
+static double
+loopback(uint16_t lcores)
+{
+	const struct load load = {RDMADEV_WR_SEND, SMALL, 1, WIRE_BURST};
+	static struct card cards[2];
+	struct rdmadev *dev;
+	double rate = 0;
+
+	wire_check(rdmadev_open(lcores == 1 ? "soft" : "soft,engines=2", &dev), "open the adapter");
+	for (uint16_t i = 0; i < lcores; i++) {
+		end_open(&loops[i].from, dev, i, load, &cards[0]);
+		end_open(&loops[i].to, dev, i, load, &cards[1]);
+		end_connect(&loops[i].from, &cards[1]);
+		end_connect(&loops[i].to, &cards[0]);
+	}
+	if (lcores == 2)
+		rte_eal_remote_launch(run_loop, &loops[1], 1);
+	run_loop(&loops[0]);
+	rte_eal_mp_wait_lcore();
+	for (uint16_t i = 0; i < lcores; i++) {
+		rate += loops[i].rate;
+		end_check_data(&loops[i].to);
+		end_close(&loops[i].from);
+		end_close(&loops[i].to);
+	}
+	wire_check(rdmadev_close(dev), "close the adapter");
+	return rate / MILLION;
+}
+
+static double
+one_lcore(void)
+{
+	return loopback(1);
+}
+
+static double
+two_lcores(void)
+{
+	return loopback(2);
+}
+
+static const struct comparison {
+	const char *name, *ours_name, *peer_name, *unit;
+	bool rate;
+	double target;
+	const char *conditions;
+	double (*ours)(void), (*peer)(void);
+} comparisons[] = {
+	{"wire.send64", "RC sends over memif", "UCX tag_bw over shared memory", "M messages/s",
+	 true, 1.5, "64 bytes", one_qp, ucx_rate},
+	{"wire.latency", "RC sends over memif", "UCX tag_lat over shared memory", "ns", false, 0.6,
+	 "64 bytes, half a round trip", latency, ucx_latency},
+	{"wire.write64k", "the payload of RDMA writes", "bare memif's whole frames", "Gb/s", true,
+	 0.5, "64 KiB, MTU 4096", large_writes, bare_memif},
+	{"wire.1000qps", "1,000 QPs in turn", "one QP", "M messages/s", true, 0.7,
+	 "64 bytes, bursts of 32", many_qps, one_qp},
+	{"wire.1000qps.singly", "1,000 QPs in turn", "one QP", "M messages/s", true, 0,
+	 "64 bytes, bursts of 1", many_qps_singly, one_qp_singly},
+	{"wire.loss1", "1% loss each way", "none", "Gb/s", true, 0.5, "4 KiB writes", lossy,
+	 lossless},
+	{"wire.2lcores", "loopback on two lcores", "on one", "M messages/s", true, 1.8, "64 bytes",
+	 two_lcores, one_lcore},
+};
+
+static void
+compare(const struct comparison *comparison, unsigned int rounds)
+{
+	struct bench_row row = {comparison->name, comparison->ours_name, comparison->peer_name,
+				comparison->unit, comparison->rate,	 comparison->target,
+				.count = 1};
+	double ours[ROUNDS], peer[ROUNDS];
+
+	for (unsigned int i = 0; i < rounds; i++) {
+		peer[i] = comparison->peer();
+		if (peer[i] == 0) {
+			bench_leave_out(row.name, "ucx_perftest is missing, or does not run");
+			return;
+		}
+		ours[i] = comparison->ours();
+	}
+	snprintf(row.cells[0].name, sizeof(row.cells[0].name), "%s", comparison->conditions);
+	row.cells[0].ours = bench_median(ours, rounds);
+	row.cells[0].peer = bench_median(peer, rounds);
+	bench_report(&row);
+}
+
+/* The same two that bench_start_eal() takes. */
+static bool
+find_two_cpus(void)
+{
+	unsigned int found = 0;
+	cpu_set_t cpus;
+
+	sched_getaffinity(0, sizeof(cpus), &cpus);
+	for (int cpu = CPU_SETSIZE - 1; cpu >= 0 && found < RTE_DIM(wire_cpus); cpu--)
+		if (CPU_ISSET(cpu, &cpus))
+			wire_cpus[found++] = cpu;
+	return found == RTE_DIM(wire_cpus);
+}
+
+int
+main(int argc, char **argv)
+{
+	struct bench_options options = bench_parse(argc, argv);
+	bool possible = find_two_cpus();
+
+	if (possible) {
+		partner_fork();
+		bench_start_eal(2);
+		partner_connect();
+	}
+	for (size_t i = 0; i < RTE_DIM(comparisons); i++) {
+		if (!bench_selected(comparisons[i].name))
+			continue;
+		if (possible)
+			compare(&comparisons[i], options.quick ? QUICK_ROUNDS : ROUNDS);
+		else
+			bench_leave_out(comparisons[i].name, "it needs two CPUs");
+	}
+	if (possible)
+		partner_dismiss();
+	return bench_finish();
+}
