@@ -37,29 +37,60 @@ subdir('lib/queue')
 subdir('lib/poller')
 subdir('drivers')
 
-librdmadev = both_libraries('rdmadev', sources,
+# For the tests, which may reach behind the API. Whole, because formats and drivers register
+# themselves and nothing names them.
+parts = static_library('parts', sources,
     include_directories: internal_includes,
     dependencies: library_deps,
     gnu_symbol_visibility: 'hidden',
-    version: meson.project_version(),
-    install: true,
+    override_options: 'c_std=gnu11',
+    pic: true,
 )
-install_headers(public_headers)
-
-# What applications use.
-rdmadev_dep = declare_dependency(
-    link_with: librdmadev.get_shared_lib(),
-    include_directories: public_includes,
-    dependencies: dpdk,
-)
-# Whole, because formats and drivers register themselves and nothing names them.
 rdmadev_internal_dep = declare_dependency(
-    link_whole: librdmadev.get_static_lib(),
+    link_whole: parts,
     include_directories: internal_includes,
     dependencies: library_deps,
 )
 
-subdir('app')
-if get_option('tests')
+# Before version 1, each minor version has its own ABI.
+version = meson.project_version().split('.')
+rdmadev_shared = shared_library('rdmadev',
+    link_whole: parts,
+    dependencies: library_deps,
+    version: meson.project_version(),
+    soversion: version[0] == '0' ? '0.' + version[1] : version[0],
+    install: true,
+)
+# As one object, so that a static link gets every driver without --whole-archive.
+rdmadev_static = static_library('rdmadev',
+    custom_target(
+        input: parts.extract_all_objects(recursive: true),
+        output: 'rdmadev.o',
+        command: [cc.cmd_array(), '-r', '-nostdlib', '-o', '@OUTPUT@', '@INPUT@'],
+    ),
+    dependencies: library_deps,
+    install: true,
+)
+
+# What applications use.
+rdmadev_dep = declare_dependency(
+    link_with: get_option('default_library') == 'static' ? rdmadev_static : rdmadev_shared,
+    include_directories: public_includes,
+    dependencies: dpdk,
+    version: meson.project_version(),
+)
+meson.override_dependency('librdmadev', rdmadev_dep)
+
+subdir('packaging')
+
+# A project that contains this one gets only the library, unless it asks for more.
+tests = get_option('tests').disable_auto_if(meson.is_subproject())
+cmocka = dependency('cmocka', required: tests)
+if cmocka.found() or get_option('apps').disable_auto_if(meson.is_subproject()).allowed()
+    subdir('app')
+endif
+if cmocka.found()
     subdir('test')
 endif
+
+summary({'Drivers for adapters': has_rdma_core, 'Tests': cmocka.found()}, bool_yn: true)

@@ -27,4 +27,9 @@ rdmadev_perf = executable('rdmadev-perf',
     install: true,
 )
 
-rdmadev_pingpong = executable('rdmadev-pingpong', 'examples/pingpong.c', dependencies: rdmadev_dep)
+# The examples use nothing but the installed headers, so that they can be copied.
+example = {'dependencies': rdmadev_dep, 'install': true}
+rdmadev_pingpong = executable('rdmadev-pingpong', 'examples/pingpong.c', kwargs: example)
+install_subdir('examples', install_dir: get_option('datadir') / 'rdmadev')
+
+programs = [rdmadev_perf, rdmadev_pingpong]

@@ -1,6 +1,4 @@
 # SPDX-License-Identifier: BSD-3-Clause
-cmocka = dependency('cmocka')
-
 # A test program is: executable(..., dependencies: [harness_dep, rdmadev_dep]), or
 # rdmadev_internal_dep to reach behind the API; then test(..., suite: ..., kwargs: test_defaults).
 harness_dep = declare_dependency(
@@ -20,5 +18,6 @@ subdir('spin')
 subdir('conformance')
 subdir('adapter')
 subdir('apps')
+subdir('install')
 subdir('interop')
 subdir('bench')

@@ -1,0 +1,16 @@
+# SPDX-License-Identifier: BSD-3-Clause
+if meson.is_cross_build()
+    subdir_done()
+endif
+
+foreach name : ['subproject']
+    test(name, python, args: files(name + '.py'), suite: 'unit',
+        env: {
+            'PYTHONPATH': meson.project_source_root() / 'test/common',
+            'PYTHONDONTWRITEBYTECODE': '1',
+            'BUILD': meson.project_build_root(),
+        },
+        depends: [rdmadev_shared, rdmadev_static, programs],
+        kwargs: test_defaults,
+    )
+endforeach
