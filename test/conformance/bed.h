@@ -118,6 +118,8 @@ struct rdmadev_send_wr rdma_wr(uint8_t opcode, const void *local, const void *re
 			       uint32_t length);
 struct rdmadev_send_wr datagram_wr(const struct end *to, const void *addr, uint32_t length);
 struct rdmadev_send_wr unsignaled(struct rdmadev_send_wr wr);
+/* A receive into the second half of the scratch bytes. */
+struct rdmadev_recv_wr scratch_recv_wr(void);
 
 /* These give each request its id, and return how many were taken. */
 uint16_t post_sends(struct end *end, struct rdmadev_send_wr *wr, uint16_t n);

@@ -3,8 +3,8 @@
 conformance_dep = declare_dependency(
     link_whole: static_library('conformance',
         'bed.c', 'ledger.c', 'main.c', 'traffic.c',
-        'cq.c', 'device.c', 'error.c', 'lcores.c', 'memory.c', 'offload.c', 'post.c', 'qp.c',
-        'resize.c', 'retire.c', 'srq.c', 'transfer.c', 'wait.c',
+        'chaos.c', 'cq.c', 'device.c', 'error.c', 'lcores.c', 'memory.c', 'offload.c', 'post.c',
+        'qp.c', 'races.c', 'resize.c', 'retire.c', 'srq.c', 'transfer.c', 'wait.c',
         include_directories: public_includes,
         dependencies: harness_dep.partial_dependency(compile_args: true, includes: true),
     ),
@@ -13,7 +13,12 @@ conformance_dep = declare_dependency(
 conformance = executable('conformance', dependencies: [conformance_dep, rdmadev_dep])
 
 scale = get_option('b_sanitize') == 'none' ? '100' : '10'
-test('conformance', conformance, args: ['--skip', 'lcores/*', '--scale', scale],
+test('conformance', conformance, args: ['--scale', scale],
      suite: ['conformance', 'asan'], kwargs: test_defaults)
-test('conformance-lcores', conformance, args: ['--only', 'lcores/*'],
-     suite: ['conformance', 'asan', 'tsan'], kwargs: test_defaults)
+if get_option('b_sanitize') == 'thread'
+    # Not two injecting lcores: rte_ring's second producer waits for the first with a relaxed load,
+    # which the sanitizer takes for a race inside DPDK.
+    test('conformance-lcores', conformance,
+         args: ['--only', 'lcores/*', '--skip', '*/any_lcores_inject_at_once', '--scale', '30'],
+         suite: 'tsan', kwargs: test_defaults)
+endif

@@ -23,8 +23,8 @@ struct test {
 /* clang-format on */
 
 /* One a file. Each ends with an entry of zeros. */
-extern const struct test cq_tests[], device_tests[], error_tests[], lcore_tests[], memory_tests[],
-	offload_tests[], post_tests[], qp_tests[], resize_tests[], retire_tests[], srq_tests[],
-	transfer_tests[], wait_tests[];
+extern const struct test chaos_tests[], cq_tests[], device_tests[], error_tests[], lcore_tests[],
+	memory_tests[], offload_tests[], post_tests[], qp_tests[], race_tests[], resize_tests[],
+	retire_tests[], srq_tests[], transfer_tests[], wait_tests[];
 
 #endif

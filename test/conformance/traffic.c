@@ -175,7 +175,7 @@ send_many(struct end *end, uint32_t n)
 	}
 }
 
-static struct rdmadev_recv_wr
+struct rdmadev_recv_wr
 scratch_recv_wr(void)
 {
 	return (struct rdmadev_recv_wr){
