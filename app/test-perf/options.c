@@ -5,6 +5,8 @@
 #include <stdlib.h>
 #include <strings.h>
 
+#include <rte_bitops.h>
+
 #include "perf.h"
 
 #define KI 1024

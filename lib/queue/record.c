@@ -1,5 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* Recording the requests that the owner of an attached queue has written. */
+#include <rte_bitops.h>
+
 #include "queue/qp.h"
 #include "queue/srq.h"
 

@@ -3,7 +3,6 @@
 #include <stdarg.h>
 #include <stdio.h>
 
-#include <rte_per_lcore.h>
 #include <rte_string_fns.h>
 
 #include <rdmadev_common.h>
@@ -12,26 +11,26 @@
 
 RTE_LOG_REGISTER(rdv_logtype, lib.rdmadev, NOTICE);
 
-static RTE_DEFINE_PER_LCORE(char[512], last_error);
+static _Thread_local char last_error[512];
 
 void
 rdv_explain(const char *format, ...)
 {
-	char message[sizeof(RTE_PER_LCORE(last_error))];
+	char message[sizeof(last_error)];
 	va_list args;
 
 	/* Through a copy, so that a message may quote the one before. */
 	va_start(args, format);
 	vsnprintf(message, sizeof(message), format, args);
 	va_end(args);
-	rte_strlcpy(RTE_PER_LCORE(last_error), message, sizeof(message));
+	rte_strlcpy(last_error, message, sizeof(message));
 	RDV_LOG(ERR, "%s", message);
 }
 
 const char *
 rdmadev_last_error(void)
 {
-	return RTE_PER_LCORE(last_error);
+	return last_error;
 }
 
 int

@@ -212,7 +212,7 @@ memory_can_have_a_chosen_address(void **state __rte_unused)
 	wr.rkey = rdmadev_mr_rkey(mr, named);
 	assert_int_equal(rdmadev_post_send_burst(qp, &wr, 1), 1);
 	assert_int_equal(next_completion().status, RDMADEV_WC_SUCCESS);
-	assert_string_equal(bytes + 32, "at another address");
+	assert_string_equal((const char *)bytes + 32, "at another address");
 	rig_driven_discard(qp);
 	assert_done(rdmadev_mr_deregister(mr));
 }

@@ -7,6 +7,7 @@
 #include <rdma/mlx5-abi.h>
 #include <rdma/mthca-abi.h>
 #include <rdma/ocrdma-abi.h>
+#include <rte_bitops.h>
 #include <rte_common.h>
 
 #include "cqe.h"

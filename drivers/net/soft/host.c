@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* What any IP host owes its neighbours: ARP, neighbour discovery and echo. */
 #include <netinet/icmp6.h>
+#include <netinet/ip_icmp.h>
 
 #include <rte_arp.h>
 #include <rte_icmp.h>
@@ -109,7 +110,7 @@ take_ipv4(struct rdv_soft_engine *engine, const struct rte_ether_addr *from,
 	uint32_t length;
 
 	if (network->length < sizeof(*ip) + sizeof(*request) || !rdv_soft_is_plain_ipv4(ip) ||
-	    ip->next_proto_id != IPPROTO_ICMP || request->icmp_type != RTE_IP_ICMP_ECHO_REQUEST ||
+	    ip->next_proto_id != IPPROTO_ICMP || request->icmp_type != ICMP_ECHO ||
 	    ip->dst_addr != rdv_soft_gid_ipv4(&engine->device->ipv4.gid))
 		return RDV_SOFT_FOREIGN;
 	length = rte_be_to_cpu_16(ip->total_length);
@@ -125,7 +126,7 @@ take_ipv4(struct rdv_soft_engine *engine, const struct rte_ether_addr *from,
 	answer->hdr_checksum = 0;
 	answer->hdr_checksum = rte_ipv4_cksum(answer);
 	echo = (struct rte_icmp_hdr *)(answer + 1);
-	echo->icmp_type = RTE_IP_ICMP_ECHO_REPLY;
+	echo->icmp_type = ICMP_ECHOREPLY;
 	echo->icmp_cksum = 0;
 	echo->icmp_cksum = ~rte_raw_cksum(echo, length - sizeof(*ip));
 	rdv_soft_count(engine, RDV_SOFT_ECHO_REPLIES);
