@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* The device's arguments. */
 #include <arpa/inet.h>
+#include <stdlib.h>
 
 #include <rte_lcore.h>
 #include <rte_string_fns.h>

@@ -6,6 +6,7 @@
 #include <err.h>
 #include <inttypes.h>
 #include <pthread.h>
+#include <stdlib.h>
 
 #include "model.h"
 

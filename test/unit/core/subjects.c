@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* Running a test on every variant of every format. */
 #include <err.h>
+#include <stdlib.h>
 
 #include "puppet.h"
 
