@@ -215,8 +215,15 @@ run_burst(const struct wqe_shape *shape, const struct wqe_poster *poster, struct
 	/* An SRQ's receives end in any order, which shuffles its free list. */
 	uint32_t first = shape->queue == WQE_SHARED ? harness_below(random, n) : 0;
 
-	for (uint16_t i = 0; i < n; i++)
-		wr[i] = draw_request(shape, random, lists[i]);
+	for (uint16_t i = 0; i < n; i++) {
+		/* Our writers have a faster way with runs of like requests, so make some. */
+		bool alike = i != 0 && harness_below(random, 2) == 0;
+
+		do
+			wr[i] = draw_request(shape, random, lists[i]);
+		while (alike &&
+		       (wr[i].opcode != wr[i - 1].opcode || wr[i].flags != wr[i - 1].flags));
+	}
 	wr[n - 1].flags |= RDMADEV_SEND_SIGNALED;
 	poster->post(shape, wr, n);
 	if (send)

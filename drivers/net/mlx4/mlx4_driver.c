@@ -157,7 +157,12 @@ adopt_qp(struct rdmadev_qp *qp, struct rdmadev_qp_geometry *geometry)
 		.segments = (uint16_t)(geometry->send.stride / RDV_SEGMENT_BYTES),
 		.spare = (uint16_t)(PREFETCH_BYTES / geometry->send.stride + 1),
 	};
-	qp->burst.post_send = datagram ? rdv_mlx4_post_datagram : rdv_mlx4_post_send;
+	if (datagram)
+		qp->burst.post_send = rdv_mlx4_post_datagram;
+	else if (own->sq.segments == RDV_BLOCK_SEGMENTS)
+		qp->burst.post_send = rdv_mlx4_post_send;
+	else
+		qp->burst.post_send = rdv_mlx4_post_wide_send;
 	rdv_direct_adopt_rq(qp, &geometry->recv, raw.rdb);
 	return 0;
 }

@@ -8,20 +8,10 @@
 #include "net/mlx4/mlx4_send.h"
 #include "net/verbs/direct_send.h"
 
-#define BLOCK_SEGMENTS (RDV_BLOCK_BYTES / RDV_SEGMENT_BYTES)
+#define PREFETCH_SLOTS 2 /* Few, since the adapter reads them back. */
 #define ODD_LAP (UINT32_C(1) << 31)
 #define SEGMENTS_MASK 0x3f
 #define STAMP UINT32_MAX /* Starts a later block that is not valid. */
-
-/* struct mlx4_wqe_ctrl_seg, in the words that we store. */
-struct __attribute__((may_alias)) control {
-	rte_be32_t owner_opcode;
-	rte_be32_t fence_segments;
-	rte_be32_t flags;
-	rte_be32_t imm;
-};
-
-static_assert(sizeof(struct control) == sizeof(struct mlx4_wqe_ctrl_seg), "it is that segment");
 
 static __rte_always_inline union rdv_segment *
 wqe_at(const struct rdv_direct_sq *sq, uint16_t position)
@@ -37,45 +27,46 @@ write_last(void *word, uint32_t value)
 }
 
 /* Invalidates the later blocks of an old WQE, before the adapter's reading ahead gets there. */
-static __rte_noinline void
+static inline void
 stamp(union rdv_segment *wqe)
 {
-	unsigned int used =
-		rte_be_to_cpu_32(((struct control *)wqe)->fence_segments) & SEGMENTS_MASK;
+	unsigned int used = ((const struct mlx4_wqe_ctrl_seg *)wqe)->fence_size & SEGMENTS_MASK;
 
-	for (unsigned int i = BLOCK_SEGMENTS; i < used; i += BLOCK_SEGMENTS)
+	for (unsigned int i = RDV_BLOCK_SEGMENTS; i < used; i += RDV_BLOCK_SEGMENTS)
 		wqe[i].inline_header = STAMP;
 }
 
-/* Writes the control segment, which hands the WQE over. */
-static __rte_always_inline void
-write_control(const struct rdv_direct_sq *sq, const struct rdv_send *send, uint32_t segments)
+/* struct mlx4_wqe_ctrl_seg: owner and opcode, fence and segments; flags, immediate. */
+static __rte_always_inline union rdv_segment
+make_control(const struct rdv_direct_sq *sq, const struct rdv_send *send, uint32_t segments)
 {
-	struct control *control = (struct control *)wqe_at(sq, send->position);
-	bool odd_lap = (send->position & (sq->mask + 1)) != 0;
+	uint32_t owner = (send->position & (sq->mask + 1)) != 0 ? ODD_LAP : 0;
 	uint32_t fence = (send->flags & RDMADEV_SEND_FENCE) != 0 ? MLX4_WQE_CTRL_FENCE : 0;
 	uint32_t flags =
 		((send->flags & RDMADEV_SEND_SIGNALED) != 0 ? MLX4_WQE_CTRL_CQ_UPDATE : 0) |
 		((send->flags & RDMADEV_SEND_SOLICITED) != 0 ? MLX4_WQE_CTRL_SOLICIT : 0);
 
-	control->fence_segments = rte_cpu_to_be_32(fence | segments);
-	control->flags = rte_cpu_to_be_32(flags);
-	control->imm = rte_cpu_to_be_32(send->wr->imm & send->op->imm_mask);
-	write_last(control, send->op->opcode | (odd_lap ? ODD_LAP : 0));
-	if (unlikely(sq->segments > BLOCK_SEGMENTS))
-		stamp(wqe_at(sq, send->position + sq->spare));
+	return (union rdv_segment){
+		.words = {rdv_field_pair(rte_cpu_to_be_32(owner | send->op->opcode),
+					 rte_cpu_to_be_32(fence | segments)),
+			  rte_cpu_to_be_32(flags)}};
 }
 
-/* For a send, the data segment overwrites the remote address: that costs less than a branch. */
 static __rte_always_inline void
-write_simple(const struct rdv_direct_sq *sq, const struct rdv_send *send)
+hand_over(const struct rdv_direct_sq *sq __rte_unused, union rdv_segment *wqe,
+	  union rdv_segment control, uint16_t position __rte_unused, rte_be32_t imm)
 {
-	union rdv_segment *wqe = wqe_at(sq, send->position);
-	unsigned int data_at = send->op->data_at;
+	wqe->words[1] = control.words[1] | rdv_field_pair(0, imm);
+	rte_io_wmb();
+	__atomic_store_n(&wqe->words[0], control.words[0], __ATOMIC_RELEASE);
+}
 
-	rdv_write_remote(&wqe[1], send->wr);
-	rdv_write_data(&wqe[data_at], &send->wr->sge);
-	write_control(sq, send, data_at + 1);
+static __rte_always_inline void
+hand_over_and_stamp(const struct rdv_direct_sq *sq, union rdv_segment *wqe,
+		    union rdv_segment control, uint16_t position, rte_be32_t imm)
+{
+	hand_over(sq, wqe, control, position, imm);
+	stamp(wqe_at(sq, position + sq->spare));
 }
 
 /* These two write the data, and return how many segments it took. */
@@ -140,19 +131,16 @@ write_datagram(union rdv_segment *wqe, const struct rdmadev_send_wr *wr)
 	return 1 + RDV_DATAGRAM_SEGMENTS;
 }
 
-static uint16_t
-write_any(const struct rdv_direct_sq *sq, const struct rdv_send *send, bool datagram)
+static uint32_t
+write_body(const struct rdv_direct_sq *sq, const struct rdv_send *send, bool datagram)
 {
 	union rdv_segment *wqe = wqe_at(sq, send->position);
 	unsigned int segments =
 		datagram ? write_datagram(wqe, send->wr) : rdv_write_target(wqe, send->wr);
 
 	if ((send->wr->flags & RDMADEV_SEND_INLINE) != 0)
-		segments += write_inline(wqe + segments, send);
-	else
-		segments += write_list(wqe + segments, send->wr);
-	write_control(sq, send, segments);
-	return 1;
+		return segments + write_inline(wqe + segments, send);
+	return segments + write_list(wqe + segments, send->wr);
 }
 
 /* The register is uncached, so the store leaves in order and at once. */
@@ -164,16 +152,25 @@ ring_doorbell(const struct rdv_direct_sq *sq, uint16_t last __rte_unused,
 	__atomic_store_n((uint32_t *)sq->doorbell, sq->qp_word, __ATOMIC_RELEASE);
 }
 
-static const struct rdv_send_writers writers = {write_simple, write_any, ring_doorbell};
+static const struct rdv_send_writers one_block = {
+	RDV_BLOCK_SEGMENTS, PREFETCH_SLOTS, make_control, hand_over, write_body, ring_doorbell};
+static const struct rdv_send_writers any_stride = {
+	0, PREFETCH_SLOTS, make_control, hand_over_and_stamp, write_body, ring_doorbell};
 
 uint16_t
 rdv_mlx4_post_send(struct rdmadev_qp *qp, const struct rdmadev_send_wr *wr, uint16_t n)
 {
-	return rdv_send_burst(qp, wr, n, false, &writers);
+	return rdv_send_burst(qp, wr, n, false, &one_block);
+}
+
+uint16_t
+rdv_mlx4_post_wide_send(struct rdmadev_qp *qp, const struct rdmadev_send_wr *wr, uint16_t n)
+{
+	return rdv_send_burst(qp, wr, n, false, &any_stride);
 }
 
 uint16_t
 rdv_mlx4_post_datagram(struct rdmadev_qp *qp, const struct rdmadev_send_wr *wr, uint16_t n)
 {
-	return rdv_send_burst(qp, wr, n, true, &writers);
+	return rdv_send_burst(qp, wr, n, true, &any_stride);
 }

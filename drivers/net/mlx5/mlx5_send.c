@@ -5,26 +5,17 @@
 #include "net/mlx5/mlx5_send.h"
 #include "net/verbs/direct_send.h"
 
-#define BLOCK_SEGMENTS (RDV_BLOCK_BYTES / RDV_SEGMENT_BYTES)
-
-/* struct mlx5_wqe_ctrl_seg, in the words that we store. */
-struct __attribute__((may_alias)) control {
-	rte_be32_t index_opcode; /* 23:8 the position, 7:0 the opcode. */
-	rte_be32_t qp_segments;	 /* 31:8 the QP number, 5:0 the WQE's segments. */
-	rte_be32_t flags;	 /* 7:0. */
-	rte_be32_t imm;
-};
-
-static_assert(sizeof(struct control) == sizeof(struct mlx5_wqe_ctrl_seg), "it is that segment");
+#define PREFETCH_SLOTS 32
 
 static __rte_always_inline union rdv_segment *
 block_at(const struct rdv_direct_sq *sq, uint16_t position)
 {
-	return sq->wqes + (size_t)(position & sq->mask) * BLOCK_SEGMENTS;
+	return sq->wqes + (size_t)(position & sq->mask) * RDV_BLOCK_SEGMENTS;
 }
 
-static __rte_always_inline void
-write_control(const struct rdv_direct_sq *sq, const struct rdv_send *send, uint32_t segments)
+/* struct mlx5_wqe_ctrl_seg: position and opcode, QP number and segments; flags, immediate. */
+static __rte_always_inline union rdv_segment
+make_control(const struct rdv_direct_sq *sq, const struct rdv_send *send, uint32_t segments)
 {
 	enum {
 		FENCE = MLX5_WQE_CTRL_FENCE,
@@ -41,31 +32,25 @@ write_control(const struct rdv_direct_sq *sq, const struct rdv_send *send, uint3
 		RTE_BE32(SOLICIT | SIGNAL),
 		RTE_BE32(SOLICIT | SIGNAL | FENCE),
 	};
+	rte_be32_t qp_segments = sq->qp_word | rte_cpu_to_be_32(segments);
 
-	*(struct control *)block_at(sq, send->position) = (struct control){
-		.index_opcode = rte_cpu_to_be_32(send->position << CHAR_BIT | send->op->opcode),
-		.qp_segments = sq->qp_word | rte_cpu_to_be_32(segments),
-		.flags = flags[send->flags],
-		.imm = rte_cpu_to_be_32(send->wr->imm & send->op->imm_mask),
-	};
+	return (union rdv_segment){
+		.words = {rdv_field_pair(rte_cpu_to_be_32(send->op->opcode), qp_segments),
+			  flags[send->flags]}};
 }
 
-/* For a send, the data segment overwrites the remote address: that costs less than a branch. */
 static __rte_always_inline void
-write_simple(const struct rdv_direct_sq *sq, const struct rdv_send *send)
+hand_over(const struct rdv_direct_sq *sq __rte_unused, union rdv_segment *wqe,
+	  union rdv_segment control, uint16_t position, rte_be32_t imm)
 {
-	union rdv_segment *wqe = block_at(sq, send->position);
-	unsigned int data_at = send->op->data_at;
-
-	write_control(sq, send, data_at + 1);
-	rdv_write_remote(&wqe[1], send->wr);
-	rdv_write_data(&wqe[data_at], &send->wr->sge);
+	wqe->words[0] = control.words[0] | rte_cpu_to_be_32((uint32_t)position << CHAR_BIT);
+	wqe->words[1] = control.words[1] | rdv_field_pair(0, imm);
 }
 
 static union rdv_segment *
 segment_at(const struct rdv_direct_sq *sq, uint16_t position, unsigned int i)
 {
-	return block_at(sq, (uint16_t)(position + i / BLOCK_SEGMENTS)) + i % BLOCK_SEGMENTS;
+	return block_at(sq, (uint16_t)(position + i / RDV_BLOCK_SEGMENTS)) + i % RDV_BLOCK_SEGMENTS;
 }
 
 /* These two write the data from the WQE's segment `at` on, and return where it ends. */
@@ -114,19 +99,16 @@ write_datagram(union rdv_segment *wqe, const struct rdmadev_send_wr *wr)
 	return 1 + RDV_DATAGRAM_SEGMENTS;
 }
 
-static uint16_t
-write_any(const struct rdv_direct_sq *sq, const struct rdv_send *send, bool datagram)
+static uint32_t
+write_body(const struct rdv_direct_sq *sq, const struct rdv_send *send, bool datagram)
 {
 	union rdv_segment *wqe = block_at(sq, send->position);
 	unsigned int segments =
 		datagram ? write_datagram(wqe, send->wr) : rdv_write_target(wqe, send->wr);
 
 	if ((send->wr->flags & RDMADEV_SEND_INLINE) != 0 && send->length != 0)
-		segments = write_inline(sq, send, segments);
-	else
-		segments = write_list(sq, send, segments);
-	write_control(sq, send, segments);
-	return (uint16_t)((segments + BLOCK_SEGMENTS - 1) / BLOCK_SEGMENTS);
+		return write_inline(sq, send, segments);
+	return write_list(sq, send, segments);
 }
 
 /*
@@ -145,7 +127,8 @@ ring_doorbell(const struct rdv_direct_sq *sq, uint16_t last, uint16_t head)
 	rte_wmb();
 }
 
-static const struct rdv_send_writers writers = {write_simple, write_any, ring_doorbell};
+static const struct rdv_send_writers writers = {RDV_BLOCK_SEGMENTS, PREFETCH_SLOTS, make_control,
+						hand_over,	    write_body,	    ring_doorbell};
 
 uint16_t
 rdv_mlx5_post_send(struct rdmadev_qp *qp, const struct rdmadev_send_wr *wr, uint16_t n)

@@ -13,6 +13,7 @@
 
 #define RDV_SEGMENT_BYTES 16
 #define RDV_BLOCK_BYTES 64 /* The adapter reads send WQEs in these. */
+#define RDV_BLOCK_SEGMENTS (RDV_BLOCK_BYTES / RDV_SEGMENT_BYTES)
 #define RDV_INLINE_SEGMENT (UINT32_C(1) << 31)
 
 /* One 16-byte piece of a WQE. */
@@ -61,6 +62,13 @@ struct rdv_direct_sq {
 	uint16_t spare;	   /* mlx4: slots ahead of the head that the adapter may prefetch. */
 };
 
+/* Two big-endian fields, as the word that holds them in this order. */
+static __rte_always_inline uint64_t
+rdv_field_pair(rte_be32_t first, rte_be32_t second)
+{
+	return (uint64_t)second << 32 | first;
+}
+
 /* Both adapters take this much addressing in a UD WQE, after its control segment. */
 #define RDV_DATAGRAM_SEGMENTS 3
 
@@ -91,34 +99,46 @@ struct rdv_direct_op {
 
 extern const struct rdv_direct_op rdv_direct_ops[RDV_WR_OPCODES];
 
+/*
+ * A field at a time. A wider load of fields that the caller has only just stored must wait for all
+ * earlier stores to finish, which pays only in a long burst.
+ */
 static __rte_always_inline void
 rdv_write_data(union rdv_segment *segment, const struct rdmadev_sge *sge)
 {
-#ifdef RTE_ARCH_X86
-	const __m128i order = _mm_setr_epi8(11, 10, 9, 8, 15, 14, 13, 12, 7, 6, 5, 4, 3, 2, 1, 0);
-
-	segment->vector = _mm_shuffle_epi8(_mm_loadu_si128((const void *)sge), order);
-#else
 	segment->data.length = rte_cpu_to_be_32(sge->length);
 	segment->data.lkey = rte_cpu_to_be_32(sge->lkey);
 	segment->data.addr = rte_cpu_to_be_64(sge->addr);
+}
+
+/* The shuffle that makes a data segment of a scatter entry. */
+#define RDV_DATA_ORDER _mm_setr_epi8(11, 10, 9, 8, 15, 14, 13, 12, 7, 6, 5, 4, 3, 2, 1, 0)
+
+static __rte_always_inline void
+rdv_write_data_wide(union rdv_segment *segment, const struct rdmadev_sge *sge)
+{
+#ifdef RTE_ARCH_X86
+	segment->vector = _mm_shuffle_epi8(_mm_loadu_si128((const void *)sge), RDV_DATA_ORDER);
+#else
+	rdv_write_data(segment, sge);
 #endif
 }
 
 static __rte_always_inline void
 rdv_write_remote(union rdv_segment *segment, const struct rdmadev_send_wr *wr)
 {
-#ifdef RTE_ARCH_X86
-	const __m128i order = _mm_setr_epi8(7, 6, 5, 4, 3, 2, 1, 0, 11, 10, 9, 8, -1, -1, -1, -1);
-
-	static_assert(offsetof(struct rdmadev_send_wr, rkey) ==
-			      offsetof(struct rdmadev_send_wr, remote_addr) + sizeof(uint64_t),
-		      "one load takes both");
-	segment->vector = _mm_shuffle_epi8(_mm_loadu_si128((const void *)&wr->remote_addr), order);
-#else
 	segment->remote.addr = rte_cpu_to_be_64(wr->remote_addr);
-	segment->remote.rkey = rte_cpu_to_be_32(wr->rkey);
-	segment->remote.reserved = 0;
+	segment->words[1] = rdv_field_pair(rte_cpu_to_be_32(wr->rkey), 0);
+}
+
+/* Asks for a line that is about to be written. DPDK's baseline CPU would make it a read. */
+static __rte_always_inline void
+rdv_prefetch_for_write(const void *line)
+{
+#ifdef RTE_ARCH_X86_64
+	__asm__("prefetchw %0" : : "m"(*(const char *)line));
+#else
+	__builtin_prefetch(line, 1);
 #endif
 }
 
@@ -175,7 +195,8 @@ void rdv_direct_mute_qp(struct rdmadev_qp *qp);
 
 /* direct_recv.c */
 
-uint16_t rdv_direct_post_recv(struct rdmadev_qp *qp, const struct rdmadev_recv_wr *wr, uint16_t n);
+/* Sets the post_recv of a QP whose receive queue has been taken over. */
+void rdv_direct_pick_recv(struct rdmadev_qp *qp);
 uint16_t rdv_direct_post_srq(struct rdmadev_srq *srq, const struct rdmadev_recv_wr *wr, uint16_t n);
 
 #endif

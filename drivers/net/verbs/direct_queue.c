@@ -81,7 +81,7 @@ rdv_direct_adopt_rq(struct rdmadev_qp *qp, const struct rdmadev_queue_geometry *
 	struct rdv_direct_qp *own = qp->priv;
 
 	own->rq = receive_queue(geometry, record);
-	qp->burst.post_recv = rdv_direct_post_recv;
+	rdv_direct_pick_recv(qp);
 }
 
 void

@@ -6,9 +6,10 @@
 #include <string.h>
 
 #include "net/verbs/direct.h"
+#include "net/verbs/run.h"
 
-/* The flags that a control segment carries. */
-#define RDV_CONTROL_FLAGS (RDMADEV_SEND_FENCE | RDMADEV_SEND_SIGNALED | RDMADEV_SEND_SOLICITED)
+/* A shorter burst is written a request at a time. */
+#define RDV_LONG_BURST 4
 
 /* A request that has passed the checks and is in the id ring. */
 struct rdv_send {
@@ -20,13 +21,42 @@ struct rdv_send {
 };
 
 struct rdv_send_writers {
-	/* For a send, write or read of one buffer on a connected QP, which fills one block. */
-	void (*simple)(const struct rdv_direct_sq *sq, const struct rdv_send *send);
-	/* For any request. Returns how many slots it filled. */
-	uint16_t (*any)(const struct rdv_direct_sq *sq, const struct rdv_send *send, bool datagram);
+	uint16_t segments; /* In a slot; 0 if that depends on the QP. */
+	uint16_t prefetch; /* The most slots past the head to fetch for the next post. */
+	/* A control segment, all but what differs within a run: the position and the immediate. */
+	union rdv_segment (*control)(const struct rdv_direct_sq *sq, const struct rdv_send *send,
+				     uint32_t segments);
+	/* Completes that segment and stores it, once the rest of the WQE is written. */
+	void (*hand_over)(const struct rdv_direct_sq *sq, union rdv_segment *wqe,
+			  union rdv_segment control, uint16_t position, rte_be32_t imm);
+	/* Writes what follows the control segment of any request. Returns the WQE's segments. */
+	uint32_t (*body)(const struct rdv_direct_sq *sq, const struct rdv_send *send,
+			 bool datagram);
 	/* `last` is the position of the last request, and `head` the one after its slots. */
 	void (*ring)(const struct rdv_direct_sq *sq, uint16_t last, uint16_t head);
 };
+
+static __rte_always_inline size_t
+rdv_send_stride(const struct rdv_direct_sq *sq, const struct rdv_send_writers *writers)
+{
+	return writers->segments != 0 ? writers->segments : sq->segments;
+}
+
+static __rte_always_inline union rdv_segment *
+rdv_send_wqe(const struct rdv_direct_sq *sq, uint16_t position,
+	     const struct rdv_send_writers *writers)
+{
+	return sq->wqes + (position & sq->mask) * rdv_send_stride(sq, writers);
+}
+
+static __rte_always_inline void
+rdv_send_finish(const struct rdv_direct_sq *sq, const struct rdv_send *send, uint32_t segments,
+		const struct rdv_send_writers *writers)
+{
+	writers->hand_over(sq, rdv_send_wqe(sq, send->position, writers),
+			   writers->control(sq, send, segments), send->position,
+			   rte_cpu_to_be_32(send->wr->imm & send->op->imm_mask));
+}
 
 static __rte_always_inline struct rdv_send
 rdv_send_record(struct rdmadev_qp *qp, struct rdv_post *post, const struct rdmadev_send_wr *wr,
@@ -41,29 +71,56 @@ rdv_send_record(struct rdmadev_qp *qp, struct rdv_post *post, const struct rdmad
 	return send;
 }
 
-/* Posts the leading requests that are simple, and returns how many. */
-static __rte_always_inline uint16_t
-rdv_send_simple(struct rdmadev_qp *qp, struct rdv_post *post, const struct rdmadev_send_wr *wr,
-		uint16_t n, const struct rdv_send_writers *writers)
+static __rte_always_inline void
+rdv_send_write_run(const struct rdv_direct_sq *sq, struct rdv_run *run,
+		   const struct rdv_send *first, bool remote,
+		   const struct rdv_send_writers *writers)
 {
-	const uint32_t atomics = 1u << RDMADEV_WR_COMPARE_SWAP | 1u << RDMADEV_WR_FETCH_ADD;
-	const struct rdv_direct_sq sq = ((const struct rdv_direct_qp *)qp->priv)->sq;
-	const struct rdv_limits limits = qp->send_limits;
-	uint32_t opcodes = limits.opcodes & ~atomics;
-	uint16_t i;
+	const size_t stride = rdv_send_stride(sq, writers);
+	const union rdv_segment control = writers->control(sq, first, 2u + remote);
+	const uint32_t imm_mask = first->op->imm_mask;
+	const struct rdmadev_send_wr *wr = first->wr;
+	union rdv_segment *wqe = rdv_send_wqe(sq, first->position, writers);
 
-	for (i = 0; i < n; i++, wr++) {
-		struct rdv_send send;
+	do {
+		if (remote)
+			rdv_write_remote(&wqe[1], wr);
+		rdv_write_data_wide(&wqe[1 + remote], &wr->sge);
+		writers->hand_over(sq, wqe, control, (uint16_t)run->position,
+				   rte_cpu_to_be_32(wr->imm & imm_mask));
+		wqe += stride;
+	} while (rdv_run_step(run, wr++));
+}
 
-		if (unlikely(wr->opcode >= RDV_WR_OPCODES || (opcodes >> wr->opcode & 1) == 0 ||
-			     (wr->flags & ~RDV_CONTROL_FLAGS) != 0 || wr->num_more != 0 ||
-			     wr->sge.length - 1 >= limits.max_length))
-			break;
-		send = rdv_send_record(qp, post, wr, wr->flags | limits.forced_flags,
-				       wr->sge.length);
-		writers->simple(&sq, &send);
-	}
-	return i;
+/* Posts a simple request, and those like it that follow. Returns how many, at most n. */
+static __rte_always_inline uint32_t
+rdv_send_run(struct rdmadev_qp *qp, struct rdv_post *post, const struct rdmadev_send_wr *wr,
+	     uint32_t n, const struct rdv_send_writers *writers)
+{
+	const struct rdv_direct_sq *sq = &((const struct rdv_direct_qp *)qp->priv)->sq;
+	struct rdv_run run = rdv_run_begin(qp, post, wr, n, sq->mask);
+	struct rdv_send first = {wr, &rdv_direct_ops[wr->opcode], 0, post->head, run.flags};
+
+	if (first.op->data_at > 1)
+		rdv_send_write_run(sq, &run, &first, true, writers);
+	else
+		rdv_send_write_run(sq, &run, &first, false, writers);
+	return rdv_run_end(qp, post, &run);
+}
+
+/* Posts one simple request. A send's data overwrites the remote address, which saves a branch. */
+static __rte_always_inline void
+rdv_send_one(struct rdmadev_qp *qp, struct rdv_post *post, const struct rdmadev_send_wr *wr,
+	     const struct rdv_send_writers *writers)
+{
+	const struct rdv_direct_sq *sq = &((const struct rdv_direct_qp *)qp->priv)->sq;
+	struct rdv_send send = rdv_send_record(
+		qp, post, wr, wr->flags | qp->send_limits.forced_flags, wr->sge.length);
+	union rdv_segment *wqe = rdv_send_wqe(sq, send.position, writers);
+
+	rdv_write_remote(&wqe[1], wr);
+	rdv_write_data(&wqe[send.op->data_at], &wr->sge);
+	rdv_send_finish(sq, &send, send.op->data_at + 1u, writers);
 }
 
 /* Posts one request of any kind. False, with rte_errno set, if it is not valid. */
@@ -71,9 +128,9 @@ static __rte_always_inline bool
 rdv_send_any(struct rdmadev_qp *qp, struct rdv_post *post, const struct rdmadev_send_wr *wr,
 	     bool datagram, const struct rdv_send_writers *writers)
 {
+	const struct rdv_direct_sq *sq = &((const struct rdv_direct_qp *)qp->priv)->sq;
 	struct rdv_send send;
-	uint32_t length;
-	uint16_t slots;
+	uint32_t length, segments;
 	int error = rdv_send_check(&qp->send_limits, wr, &length);
 
 	if (datagram && error == 0)
@@ -83,38 +140,56 @@ rdv_send_any(struct rdmadev_qp *qp, struct rdv_post *post, const struct rdmadev_
 		return false;
 	}
 	send = rdv_send_record(qp, post, wr, wr->flags | qp->send_limits.forced_flags, length);
-	slots = writers->any(&((const struct rdv_direct_qp *)qp->priv)->sq, &send, datagram);
-	if (slots > 1)
-		rdv_post_fill(&qp->sq, post, slots - 1);
+	segments = writers->body(sq, &send, datagram);
+	rdv_send_finish(sq, &send, segments, writers);
+	if (segments > sq->segments)
+		rdv_post_fill(&qp->sq, post, (uint16_t)((segments - 1) / sq->segments));
 	return true;
+}
+
+/* The next post's lines were last read by the adapter and the consumer, a whole lap ago. */
+static __rte_always_inline void
+rdv_send_prepare_next(const struct rdv_direct_sq *sq, const struct rdv_post *post, uint32_t count,
+		      const struct rdv_send_writers *writers)
+{
+	count = RTE_MIN(count, (uint32_t)writers->prefetch);
+	for (uint32_t i = 0; i < count; i++)
+		rdv_prefetch_for_write(rdv_send_wqe(sq, (uint16_t)(post->head + i), writers));
+	for (uint32_t i = 0; i < count; i += RTE_CACHE_LINE_SIZE / sizeof(struct rdv_entry))
+		rdv_prefetch_for_write(&post->entries[(post->head + i + 1) & post->mask]);
 }
 
 static __rte_always_inline uint16_t
 rdv_send_burst(struct rdmadev_qp *qp, const struct rdmadev_send_wr *wr, uint16_t n, bool datagram,
 	       const struct rdv_send_writers *writers)
 {
+	const struct rdv_direct_sq *sq = &((const struct rdv_direct_qp *)qp->priv)->sq;
 	struct rdv_post post;
-	uint16_t done = 0, last = 0;
+	uint32_t done = 0;
+	uint16_t last = 0;
 
 	n = rdv_post_begin(&qp->sq, &post, n);
 	while (done < n) {
-		uint16_t simple =
-			datagram ? 0 : rdv_send_simple(qp, &post, wr + done, n - done, writers);
 		uint16_t position = post.head;
 
-		if (likely(simple != 0))
-			last = position - 1;
-		done += simple;
-		if (likely(done == n) || !rdv_send_any(qp, &post, wr + done, datagram, writers))
-			break;
+		if (datagram || unlikely(!rdv_send_is_simple(&qp->send_limits, &wr[done]))) {
+			if (!rdv_send_any(qp, &post, &wr[done], datagram, writers))
+				break;
+			done++;
+		} else if (n - done < RDV_LONG_BURST) {
+			rdv_send_one(qp, &post, &wr[done++], writers);
+		} else {
+			done += rdv_send_run(qp, &post, &wr[done], n - done, writers);
+			position = post.head - 1;
+		}
 		last = position;
-		done++;
 	}
 	if (likely(done != 0)) {
-		rdv_post_end(&qp->sq, &post, done);
-		writers->ring(&((const struct rdv_direct_qp *)qp->priv)->sq, last, post.head);
+		rdv_post_end(&qp->sq, &post, (uint16_t)done);
+		writers->ring(sq, last, post.head);
+		rdv_send_prepare_next(sq, &post, done, writers);
 	}
-	return done;
+	return (uint16_t)done;
 }
 
 /* Copies the addressing of a UD request, after the control segment. */

@@ -26,34 +26,28 @@ convert_failure(const struct rdmadev_cq *cq, const struct ibv_wc *wc, union rdv_
 		cqe->key = RDV_KEY_VOID;
 }
 
+/* Built a word at a time: compilers assemble a structure's fields slowly. */
 static __rte_always_inline void
 convert_success(const struct ibv_wc *wc, union rdv_cqe *cqe)
 {
 	union rdv_ticket ticket = {.wr_id = wc->wr_id};
-	uint8_t flags = wc->wc_flags & SHOWN_FLAGS;
+	uint32_t flags = wc->wc_flags & SHOWN_FLAGS, imm = 0;
 
-	cqe->key = rdv_key(wc->qp_num, ticket.kind);
-	cqe->counter = ticket.position;
+	cqe->words[0] = (uint64_t)ticket.position << 32 | rdv_key(wc->qp_num, ticket.kind);
 	if (ticket.kind != RDV_KEY_RECV) { /* The id ring has the rest. */
 		cqe->words[1] = 0;
 		cqe->words[2] = wc->qp_num;
 		cqe->words[3] = 0;
 		return;
 	}
-	cqe->wc.status = RDMADEV_WC_SUCCESS;
-	cqe->wc.sl = wc->sl;
-	cqe->wc.opcode = (uint8_t)wc->opcode;
-	cqe->wc.flags = flags;
-	cqe->wc.byte_len = wc->byte_len;
-	cqe->wc.qp_num = wc->qp_num;
-	if ((flags & RDMADEV_WC_WITH_IMM) != 0)
-		cqe->wc.imm = rte_be_to_cpu_32(wc->imm_data);
-	else
-		cqe->wc.imm = (flags & RDMADEV_WC_WITH_INV) != 0 ? wc->invalidated_rkey : 0;
-	cqe->wc.src_qp = wc->src_qp;
-	cqe->wc.dlid_path_bits = wc->dlid_path_bits;
-	cqe->wc.slid = wc->slid;
-	cqe->wc.pkey_index = wc->pkey_index;
+	if (unlikely((flags & (RDMADEV_WC_WITH_IMM | RDMADEV_WC_WITH_INV)) != 0))
+		imm = (flags & RDMADEV_WC_WITH_IMM) != 0 ? rte_be_to_cpu_32(wc->imm_data)
+							 : wc->invalidated_rkey;
+	cqe->words[1] = (uint64_t)wc->byte_len << 32 | flags << 24 | (uint32_t)wc->opcode << 16 |
+			wc->sl << 8;
+	cqe->words[2] = (uint64_t)imm << 32 | wc->qp_num;
+	cqe->words[3] = (uint64_t)wc->pkey_index << 48 | (uint64_t)wc->slid << 32 |
+			(uint32_t)wc->dlid_path_bits << 24 | (wc->src_qp & RDMADEV_QP_NUM_MAX);
 }
 
 static uint16_t

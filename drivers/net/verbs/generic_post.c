@@ -1,13 +1,11 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* Turning a burst into the linked lists that libibverbs takes. */
 #include "net/verbs/generic.h"
+#include "net/verbs/run.h"
 
 /* A longer burst, or one with more scatter entries, takes several lists and doorbells. */
 #define LIST_REQUESTS 64
 #define LIST_ENTRIES 256
-
-#define KNOWN_FLAGS                                                                                \
-	(RDMADEV_SEND_FENCE | RDMADEV_SEND_SIGNALED | RDMADEV_SEND_SOLICITED | RDMADEV_SEND_INLINE)
 
 static_assert(sizeof(struct rdmadev_sge) == sizeof(struct ibv_sge) &&
 		      offsetof(struct rdmadev_sge, lkey) == offsetof(struct ibv_sge, lkey),
@@ -95,6 +93,62 @@ convert_target(const struct rdmadev_send_wr *wr, struct ibv_send_wr *out, bool d
 	out->imm_data = wr->opcode == RDMADEV_WR_SEND_INV ? wr->imm : rte_cpu_to_be_32(wr->imm);
 }
 
+/* Converts a simple request, and those like it that follow. Returns how many, at most n. */
+static __rte_always_inline uint32_t
+convert_run(struct rdmadev_qp *qp, struct rdv_post *post, const struct rdmadev_send_wr *wr,
+	    uint32_t n, struct ibv_send_wr *out)
+{
+	const struct rdv_generic_qp *own = qp->priv;
+	struct rdv_run run = rdv_run_begin(qp, post, wr, n, post->mask);
+	const uint64_t first_ticket = own->ticket;
+	const uint8_t opcode = wr->opcode;
+
+	do {
+		out->wr_id = ticket(first_ticket, 0, (uint16_t)run.position);
+		out->next = out + 1;
+		out->sg_list = (struct ibv_sge *)(uintptr_t)&wr->sge;
+		out->num_sge = 1;
+		out->opcode = opcode;
+		out->send_flags = run.flags;
+		if (opcode != RDMADEV_WR_SEND)
+			convert_target(wr, out, false);
+		out++;
+	} while (rdv_run_step(&run, wr++));
+	return rdv_run_end(qp, post, &run);
+}
+
+/* Converts one request of any kind. False, with rte_errno set, if it is not valid. */
+static __rte_always_inline bool
+convert_send(struct rdmadev_qp *qp, struct rdv_post *post, const struct rdmadev_send_wr *wr,
+	     struct entries *entries, struct ibv_send_wr *out, bool datagram)
+{
+	const struct rdv_generic_qp *own = qp->priv;
+	uint8_t flags = (wr->flags | qp->send_limits.forced_flags) &
+			(RDV_CONTROL_FLAGS | RDMADEV_SEND_INLINE);
+	uint32_t length;
+	int error = rdv_send_check(&qp->send_limits, wr, &length);
+
+	if (datagram && error == 0)
+		error = rdv_datagram_check(qp, wr);
+	/* Some providers refuse this at the post, which would fail the QP with no telling why. */
+	if (rdv_wr_is_atomic(wr->opcode) && wr->remote_addr % sizeof(uint64_t) != 0)
+		error = EINVAL;
+	if (unlikely(error != 0)) {
+		rte_errno = error;
+		return false;
+	}
+	out->wr_id = ticket(own->ticket, 0, post->head);
+	if (rdv_post_send(&qp->sq, post, wr->wr_id, length, rdv_wr_wc_opcode(wr->opcode),
+			  rdv_wr_wc_flags(wr->opcode), (flags & RDMADEV_SEND_SIGNALED) != 0))
+		flags |= RDMADEV_SEND_SIGNALED;
+	out->next = out + 1;
+	out->num_sge = join(entries, &wr->sge, wr->more, wr->num_more, &out->sg_list);
+	out->opcode = wr->opcode;
+	out->send_flags = flags;
+	convert_target(wr, out, datagram);
+	return true;
+}
+
 /* Posts one list. Returns how many requests it took; 0, with rte_errno set, if none. */
 static __rte_always_inline uint16_t
 post_send_list(struct rdmadev_qp *qp, const struct rdmadev_send_wr *wr, uint16_t n, bool datagram)
@@ -103,33 +157,18 @@ post_send_list(struct rdmadev_qp *qp, const struct rdmadev_send_wr *wr, uint16_t
 	struct ibv_send_wr list[LIST_REQUESTS], *bad;
 	struct entries entries;
 	struct rdv_post post;
-	uint16_t i;
-	int error;
+	uint16_t i = 0;
 
 	entries.used = 0;
 	n = rdv_post_begin(&qp->sq, &post, RTE_MIN(n, LIST_REQUESTS));
-	for (i = 0; i < n && has_room(&entries, wr->num_more); i++, wr++) {
-		uint8_t flags = (wr->flags | qp->send_limits.forced_flags) & KNOWN_FLAGS;
-		struct ibv_send_wr *out = &list[i];
-		uint32_t length;
-
-		error = rdv_send_check(&qp->send_limits, wr, &length);
-		if (datagram && error == 0)
-			error = rdv_datagram_check(qp, wr);
-		if (unlikely(error != 0)) {
-			rte_errno = error;
+	while (i < n) {
+		if (!datagram && likely(rdv_send_is_simple(&qp->send_limits, &wr[i])))
+			i += convert_run(qp, &post, &wr[i], n - i, &list[i]);
+		else if (has_room(&entries, wr[i].num_more) &&
+			 convert_send(qp, &post, &wr[i], &entries, &list[i], datagram))
+			i++;
+		else
 			break;
-		}
-		out->wr_id = ticket(own->ticket, 0, post.head);
-		if (rdv_post_send(&qp->sq, &post, wr->wr_id, length, rdv_wr_wc_opcode(wr->opcode),
-				  rdv_wr_wc_flags(wr->opcode),
-				  (flags & RDMADEV_SEND_SIGNALED) != 0))
-			flags |= RDMADEV_SEND_SIGNALED;
-		out->next = out + 1;
-		out->num_sge = join(&entries, &wr->sge, wr->more, wr->num_more, &out->sg_list);
-		out->opcode = wr->opcode;
-		out->send_flags = flags;
-		convert_target(wr, out, datagram);
 	}
 	if (unlikely(i == 0))
 		return 0;
@@ -179,6 +218,29 @@ convert_recv(const struct rdv_limits *limits, const struct rdmadev_recv_wr *wr,
 	return true;
 }
 
+/* Converts the leading requests of one buffer, short of the id ring's end. Returns how many. */
+static __rte_always_inline uint32_t
+convert_buffers(const struct rdv_generic_qp *own, struct rdv_post *post,
+		const struct rdmadev_recv_wr *wr, uint32_t n, struct ibv_recv_wr *out)
+{
+	const uint32_t slot = post->head & post->mask;
+	const uint64_t step = ticket(0, 0, 1);
+	uint64_t next_ticket = ticket(own->ticket, RDV_KEY_RECV, post->head);
+	uint64_t info = rdv_info_make(post->head, RDMADEV_WC_RECV, 0, 0).word;
+	uint32_t i;
+
+	n = RTE_MIN(n, post->mask + 1 - slot);
+	for (i = 0; i < n && likely(wr->num_more == 0 && wr->sge.length != 0); i++, wr++, out++) {
+		rdv_entry_write(&post->entries[slot + i], wr->wr_id,
+				(union rdv_info){.word = (uint64_t)wr->sge.length << 32 | info++});
+		*out = (struct ibv_recv_wr){next_ticket, out + 1,
+					    (struct ibv_sge *)(uintptr_t)&wr->sge, 1};
+		next_ticket += step;
+	}
+	post->head += i;
+	return i;
+}
+
 static __rte_always_inline uint16_t
 post_recv_list(struct rdmadev_qp *qp, const struct rdmadev_recv_wr *wr, uint16_t n)
 {
@@ -186,12 +248,13 @@ post_recv_list(struct rdmadev_qp *qp, const struct rdmadev_recv_wr *wr, uint16_t
 	struct ibv_recv_wr list[LIST_REQUESTS], *bad;
 	struct entries entries;
 	struct rdv_post post;
-	uint32_t length;
-	uint16_t i;
+	uint32_t length, i;
 
 	entries.used = 0;
 	n = rdv_post_begin(&qp->rq, &post, RTE_MIN(n, LIST_REQUESTS));
-	for (i = 0; i < n && has_room(&entries, wr->num_more); i++, wr++) {
+	i = convert_buffers(own, &post, wr, n, list);
+	wr += i;
+	for (; i < n && has_room(&entries, wr->num_more); i++, wr++) {
 		if (!convert_recv(&qp->recv_limits, wr, &entries, &list[i], &length))
 			break;
 		list[i].wr_id = ticket(own->ticket, RDV_KEY_RECV, post.head);

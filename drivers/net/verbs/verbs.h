@@ -52,8 +52,7 @@ struct rdv_verbs {
 	uint32_t gid_index, cqe_size;
 	bool grh_required[RDV_MAX_PORTS + 1];
 	bool out_of_eal_memory; /* The provider was just refused a buffer. */
-	bool gives_last_wqe;	/* One such event has been seen, or is promised. */
-	bool missed_last_wqe;	/* One was waited for in vain. */
+	bool missed_last_wqe;	/* One was waited for in vain, and none has come since. */
 };
 
 struct rdv_verbs_qp {

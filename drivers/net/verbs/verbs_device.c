@@ -167,7 +167,6 @@ start(struct rdmadev *dev, const char *args)
 		ret = verbs->path->open(dev);
 	if (ret != 0)
 		return ret;
-	verbs->gives_last_wqe = (dev->info.capabilities & RDMADEV_CAP_LAST_WQE_EVENT) != 0;
 	verbs->idle_cq = ibv_create_cq(verbs->context, 1, NULL, NULL, 0);
 	if (verbs->idle_cq == NULL)
 		return rdv_verbs_fail(dev, "create a CQ", errno);

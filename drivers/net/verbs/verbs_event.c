@@ -39,7 +39,7 @@ on_qp_event(struct rdmadev_qp *qp, enum rdmadev_event_type type)
 
 	if (type == RDMADEV_EVENT_QP_LAST_WQE) {
 		own->last_wqe = true;
-		rdv_verbs_of(qp->dev)->gives_last_wqe = true;
+		rdv_verbs_of(qp->dev)->missed_last_wqe = false;
 	}
 	if (type != RDMADEV_EVENT_QP_ESTABLISHED) {
 		rdv_qp_failed(qp);
@@ -143,8 +143,7 @@ rdv_verbs_await_last_wqe(struct rdmadev_qp *qp)
 	struct rdv_verbs *verbs = rdv_verbs_of(qp->dev);
 	const struct rdv_verbs_qp *own = qp->priv;
 	struct pollfd events = {.fd = verbs->context->async_fd, .events = POLLIN};
-	bool expected = verbs->gives_last_wqe || !verbs->missed_last_wqe;
-	uint64_t wait_ms = expected ? LAST_WQE_WAIT_MS : LAST_WQE_GRACE_MS;
+	uint64_t wait_ms = verbs->missed_last_wqe ? LAST_WQE_GRACE_MS : LAST_WQE_WAIT_MS;
 	uint64_t deadline = rte_get_timer_cycles() + rte_get_timer_hz() * wait_ms / MS_PER_S;
 
 	while (!own->last_wqe && !rdv_device_has_failed(qp->dev)) {
