@@ -12,3 +12,7 @@ executable('bench-poll',
 executable('bench-wire', 'wire/end.c', 'wire/main.c', 'wire/partner.c', 'wire/ucx.c',
     dependencies: [bench_dep, rdmadev_dep],
 )
+
+executable('bench-post', 'post.c', 'post_library.c', 'post_ours.c', 'post_round.c',
+    dependencies: [bench_dep, rig_dep, rdmadev_dep],
+)

@@ -2,9 +2,7 @@
 /* One round of the poll benchmark: post, complete, and time the polling. */
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
-#include <rte_malloc.h>
 #include <rte_random.h>
 
 #include "poll.h"
@@ -12,7 +10,6 @@
 
 #define RUN_LENGTH 16
 #define EMPTY_POLLS 1000
-#define EVICTION_MULTIPLE 3 /* Of L2's size. */
 
 /* One completion. */
 static struct step {
@@ -172,23 +169,6 @@ write_cqes(struct poll_side *side)
 	}
 }
 
-/* Pushes everything out to the last-level cache, where an adapter's DMA leaves a CQE. */
-static void
-evict(void)
-{
-	static volatile uint8_t *buffer;
-	static size_t size;
-
-	if (buffer == NULL) {
-		size = EVICTION_MULTIPLE * RTE_MAX(sysconf(_SC_LEVEL2_CACHE_SIZE), 1L << 20);
-		buffer = rte_malloc(NULL, size, 0);
-		RIG_CHECK(buffer != NULL);
-		memset((void *)buffer, 1, size);
-	}
-	for (size_t i = 0; i < size; i += RTE_CACHE_LINE_SIZE)
-		(void)buffer[i];
-}
-
 static void
 check(const struct poll_side *side, const struct rdmadev_wc *kept)
 {
@@ -227,7 +207,7 @@ poll_run_round(struct poll_side *side, bool checked)
 
 	if (shape->evicted) {
 		write_cqes(side);
-		evict();
+		bench_evict();
 		post_requests(side);
 	} else {
 		post_requests(side);

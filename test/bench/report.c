@@ -7,12 +7,15 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include <rte_eal.h>
 #include <rte_errno.h>
+#include <rte_malloc.h>
 
 #include "report.h"
 
+#define EVICTION_MULTIPLE 3 /* Of L2's size. */
 #define MAX_PATTERNS 32
 #define LEAST_HUGEPAGE_KB (256L * 1024)
 
@@ -149,6 +152,23 @@ bench_ns_since(uint64_t start)
 {
 	return ((double)(bench_clock() - start) - (double)clock_cost) * 1e9 /
 	       (double)rte_get_tsc_hz();
+}
+
+void
+bench_evict(void)
+{
+	static volatile uint8_t *buffer;
+	static size_t size;
+
+	if (buffer == NULL) {
+		size = EVICTION_MULTIPLE * RTE_MAX(sysconf(_SC_LEVEL2_CACHE_SIZE), 1L << 20);
+		buffer = rte_malloc(NULL, size, 0);
+		if (buffer == NULL)
+			errx(1, "no EAL memory with which to evict the caches");
+		memset((void *)buffer, 1, size);
+	}
+	for (size_t i = 0; i < size; i += RTE_CACHE_LINE_SIZE)
+		(void)buffer[i];
 }
 
 static int

@@ -51,6 +51,9 @@ void bench_leave_out(const char *name, const char *reason);
 /* Returns the program's exit status: it fails if an argument named no row. */
 int bench_finish(void);
 
+/* Pushes everything out to the last-level cache, where an adapter's DMA leaves it. */
+void bench_evict(void);
+
 /* Reads the clock, once everything before has completed and before anything after starts. */
 static inline uint64_t
 bench_clock(void)
