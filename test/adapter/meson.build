@@ -10,3 +10,8 @@ foreach name, files : adapter_tests
         kwargs: test_defaults,
     )
 endforeach
+
+link_test = executable('test-link', 'link.c',
+    '../conformance/bed.c', '../conformance/ledger.c', '../conformance/traffic.c',
+    dependencies: [harness_dep, rdmadev_dep],
+)

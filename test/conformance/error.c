@@ -53,13 +53,18 @@ static void
 the_target_of_a_bad_key_fails_and_is_told(void)
 {
 	struct pair pair = make_pair(RDMADEV_QP_RC);
+	uint64_t recv = post_recv(pair.b, bed.scratch, 8);
 	struct rdmadev_event event;
 
 	expect(post_send(pair.a, forbidden_write(8)), RDMADEV_WC_REM_ACCESS_ERR);
+	expect_flush(recv);
+	assert_int_equal(state_of(pair.b), RDMADEV_QP_ERROR);
+	/* Not every provider raises the event: Linux 6.1's Soft-RoCE does not. */
+	if (strcmp(bed.info->driver, "verbs") == 0)
+		return;
 	wait_until(take_event(RDMADEV_EVENT_QP_ACCESS_ERROR, &event));
 	assert_ptr_equal(event.qp, pair.b->qp);
 	assert_ptr_equal(event.context, pair.b);
-	assert_int_equal(state_of(pair.b), RDMADEV_QP_ERROR);
 }
 
 static void

@@ -3,6 +3,9 @@
 # The programs that the cases run, by the name of the environment variable that holds each path.
 interop_programs = {
 }
+if has_rdma_core
+    interop_programs += {'CONFORMANCE': conformance, 'LINK_TEST': link_test}
+endif
 
 interop_env = environment({'PYTHONPATH': meson.project_source_root() / 'test/common',
                            'PYTHONDONTWRITEBYTECODE': '1'})

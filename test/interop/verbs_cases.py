@@ -1,0 +1,30 @@
+# SPDX-License-Identifier: BSD-3-Clause
+"""The verbs driver inside the guest, on Linux's Soft-RoCE."""
+
+import os
+
+from lab import GuestJob, in_guest
+from programs import Skip
+
+
+def program(name: str) -> str:
+    if name not in os.environ:
+        raise Skip("this build has no verbs driver")
+    return os.environ[name]
+
+
+def assert_passes(command: list[str]) -> None:
+    with GuestJob(command) as job:
+        output = job.finish(None)
+    lines = [line for line in output.splitlines() if not line.startswith(("ok", "RDMADEV"))]
+    assert "\n# ok - " in output and "not ok" not in output, "\n".join(lines)
+
+
+def test_verbs_conforms_on_soft_roce() -> None:
+    assert_passes([program("CONFORMANCE"), "--scale", "2", "rxe0"])
+
+
+def test_verbs_survives_the_link_going_down() -> None:
+    in_guest("echo 1 >/proc/sys/net/ipv6/conf/eth0/keep_addr_on_down")
+    # The guest is reached through that link, so it must come back even if the test fails.
+    assert_passes(["sh", "-c", '"$0" rxe0 eth0; ip link set eth0 up', program("LINK_TEST")])
