@@ -74,13 +74,15 @@ destroy(struct rdmadev_qp *qp)
 {
 	struct rdv_wq *queues[2];
 	unsigned int count = rdv_qp_queues(qp, queues);
+	/* Before retiring it, or a consumer on another lcore could show an entry for that. */
+	uint32_t holds = __atomic_sub_fetch(&qp->holds, RDV_HOLD_USER, __ATOMIC_ACQ_REL);
 
 	if (rdv_qp_state(qp) != RDMADEV_QP_RETIRING)
 		retire(qp, RDMADEV_RETIRE_DISCARD);
 	rdv_source_remove(&qp->source);
 	for (unsigned int i = 0; i < count; i++)
 		queues[i]->cq->users--;
-	if (__atomic_sub_fetch(&qp->holds, RDV_HOLD_USER, __ATOMIC_ACQ_REL) == 0) {
+	if (holds == 0) {
 		rdv_qp_free(qp);
 		return;
 	}

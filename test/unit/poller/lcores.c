@@ -80,14 +80,32 @@ moving_cqs_under_traffic_loses_and_reorders_nothing(void **state __rte_unused)
 	probes[0].fed = probes[1].fed;
 	for (size_t i = 0; i < RTE_DIM(probes); i++)
 		repeat_until(LOAD(probes[i].seen) == probes[i].fed, nap());
-	discard_qp(a);
-	discard_qp(b);
+	assert_done(rdmadev_qp_destroy(a));
+	assert_done(rdmadev_qp_destroy(b));
 	for (size_t i = 0; i < RTE_DIM(probes); i++) {
 		probe_close(&probes[i]);
 		assert_int_equal(probes[i].lcores, RTE_BIT64(1) | RTE_BIT64(2));
 	}
 	for (size_t i = 0; i < WORKERS; i++)
 		finish(pollers[i]);
+}
+
+static void
+destroying_an_idle_qp_shows_its_poller_nothing(void **state __rte_unused)
+{
+	struct rdmadev_poller *poller = make_poller((struct rdmadev_poller_attr){0});
+	struct probe probe;
+
+	probe_open(&probe, poller, probe_handler(&probe));
+	assert_done(rdmadev_poller_launch(poller, 1));
+	for (int i = 0; i < 500; i++) {
+		struct rdmadev_qp_attr attr = {.send_cq = probe.cq, .send_depth = 1};
+
+		assert_done(rdmadev_qp_destroy(make_qp(attr)));
+		nap();
+	}
+	probe_close(&probe);
+	finish(poller);
 }
 
 struct churn {
@@ -302,6 +320,7 @@ main(void)
 {
 	const struct CMUnitTest tests[] = {
 		DEVICE_TEST(moving_cqs_under_traffic_loses_and_reorders_nothing),
+		DEVICE_TEST(destroying_an_idle_qp_shows_its_poller_nothing),
 		DEVICE_TEST(orders_from_several_threads_at_once_are_safe),
 		DEVICE_TEST(two_pollers_feed_a_slow_worker_through_one_ring),
 		DEVICE_TEST(an_idle_poller_wakes_for_new_work),
