@@ -1,9 +1,9 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* A poller's seats, and one loop over them. */
 #include <rte_cycles.h>
-#include <rte_ring.h>
 
 #include "poller/poller.h"
+#include "poller/wc_ring.h"
 #include "queue/consumer.h"
 #include "queue/counter.h"
 
@@ -59,7 +59,7 @@ make_quiet(struct rdmadev_poller *poller, uint32_t i)
 static uint16_t
 poll_when_ready(struct rdmadev_cq *cq, struct rdmadev_wc *wc, uint16_t n)
 {
-	return rdmadev_cq_ready(cq) ? cq->poll_ring(cq, wc, n) : 0;
+	return rdv_cq_is_ready(cq) ? cq->poll_ring(cq, wc, n) : 0;
 }
 
 void
@@ -111,15 +111,19 @@ static __rte_noinline uint16_t
 poll_into_ring(struct rdmadev_poller *poller, const struct rdv_seat *seat)
 {
 	struct rte_ring *ring = seat->cq->membership.handler.ring;
-	unsigned int room = rte_ring_enqueue_burst_elem_start(ring, seat->budget, NULL);
+	struct rdmadev_wc *wc;
 	uint16_t n;
 
-	if (room == 0) {
+	/* A reservation holds up the ring's other producers, so an empty CQ makes none. */
+	if (!rdv_cq_needs_poll(seat->cq))
+		return 0;
+	n = rdv_wc_ring_reserve(ring, seat->budget, &wc);
+	if (n == 0) {
 		rdv_count(&poller->stats.ring_full, 1);
 		return 0;
 	}
-	n = seat->poll(seat->cq, poller->burst, (uint16_t)room);
-	rte_ring_enqueue_elem_finish(ring, poller->burst, sizeof(poller->burst[0]), n);
+	n = seat->poll(seat->cq, wc, n);
+	rdv_wc_ring_publish(ring, n);
 	return n;
 }
 

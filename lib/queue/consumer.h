@@ -28,6 +28,10 @@ void rdv_cq_settle_last(struct rdmadev_cq *cq);
 /* Lets a software device's engine run, if this CQ's polls do that. Returns whether it did work. */
 bool rdv_cq_progress(struct rdmadev_cq *cq);
 
+/* As rdmadev_cq_ready(), and whether a poll would have anything to do. Neither runs an engine. */
+bool rdv_cq_is_ready(struct rdmadev_cq *cq);
+bool rdv_cq_needs_poll(struct rdmadev_cq *cq);
+
 /* The burst call of a CQ whose polls run its engine. */
 uint16_t rdv_cq_poll_with_progress(struct rdmadev_cq *cq, struct rdmadev_wc *wc, uint16_t n);
 

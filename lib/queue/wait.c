@@ -79,9 +79,13 @@ survey(struct rdmadev_cq *cq, uint32_t limit)
 	if (!rdv_cq_attend(cq))
 		return found;
 	found.count = found.urgent = rdv_cq_has_endings(cq);
-	if (cq->injected != NULL && !rte_ring_empty(cq->injected)) {
-		found.count += rte_ring_count(cq->injected);
-		found.solicited = true;
+	if (cq->injected != NULL) {
+		/* Not rte_ring_count(), whose plain load the thread sanitizer takes for a race. */
+		uint32_t injected = __atomic_load_n(&cq->injected->prod.tail, __ATOMIC_RELAXED) -
+				    cq->injected->cons.tail;
+
+		found.count += injected;
+		found.solicited = injected != 0;
 	}
 	/* A source that cannot be looked at is read ahead, as far as there is room. */
 	if (cq->format->glance == NULL && !rdv_backlog_fill(cq) &&
@@ -123,8 +127,8 @@ has_aged(struct rdmadev_cq *cq)
 	return now - cq->waiting_since >= cycles_of(cq->moderation.age_us);
 }
 
-static bool
-is_ready(struct rdmadev_cq *cq)
+bool
+rdv_cq_is_ready(struct rdmadev_cq *cq)
 {
 	const struct rdmadev_cq_moderation *moderation = &cq->moderation;
 	uint32_t enough = moderation->solicited_only ? UINT32_MAX : RTE_MAX(moderation->count, 1u);
@@ -143,7 +147,18 @@ is_ready(struct rdmadev_cq *cq)
 bool
 rdmadev_cq_ready(struct rdmadev_cq *cq)
 {
-	return is_ready(cq) || (rdv_cq_progress(cq) && is_ready(cq));
+	return rdv_cq_is_ready(cq) || (rdv_cq_progress(cq) && rdv_cq_is_ready(cq));
+}
+
+bool
+rdv_cq_needs_poll(struct rdmadev_cq *cq)
+{
+	struct survey found;
+
+	if (!rdv_cq_gate_open(cq))
+		return true;
+	found = survey(cq, 1);
+	return found.count != 0 || found.urgent;
 }
 
 uint16_t

@@ -3,6 +3,7 @@
 
 import fnmatch
 import os
+import select
 import subprocess
 import sys
 import traceback
@@ -33,6 +34,17 @@ def started(command: Sequence[str]) -> Iterator["subprocess.Popen[str]"]:
             yield process
         finally:
             process.kill()
+
+
+def read_until(process: "subprocess.Popen[str]", text: str) -> None:
+    """Takes a process's standard error up to the text, and no further."""
+    assert process.stderr is not None
+    seen = b""
+    while not seen.endswith(text.encode()):
+        ready = select.select([process.stderr], [], [], PATIENCE_S)[0]
+        more = os.read(process.stderr.fileno(), 1) if ready else b""
+        assert more, f"{process.args!r} never printed {text!r}:\n{seen.decode()}"
+        seen += more
 
 
 def finish(process: "subprocess.Popen[str]", status: int = 0) -> tuple[str, str]:
