@@ -29,6 +29,11 @@ rdmadev_perf = executable('rdmadev-perf',
 
 # The examples use nothing but the installed headers, so that they can be copied.
 example = {'dependencies': rdmadev_dep, 'install': true}
+rdmadev_decode = executable('rdmadev-decode', 'decode/dumps.c', 'decode/main.c', 'decode/row.c',
+    dependencies: app_dep,
+    install: true,
+)
+
 rdmadev_pingpong = executable('rdmadev-pingpong', 'examples/pingpong.c', kwargs: example)
 install_subdir('examples', install_dir: get_option('datadir') / 'rdmadev')
 

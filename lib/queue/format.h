@@ -142,6 +142,7 @@ rdv_report_class(const struct rdv_report *report)
 }
 
 struct rdv_ring;
+struct rdv_explainer;
 
 /* A slot, and which pass over the ring it is on. */
 struct rdv_place {
@@ -191,6 +192,7 @@ struct rdv_format {
 	struct rdv_glance (*glance)(const struct rdmadev_cq *cq, const void *cqe, bool odd_lap,
 				    uint32_t ahead);
 	void (*arm)(struct rdmadev_cq *cq, bool solicited_only, uint32_t events);
+	void (*explain)(struct rdv_explainer *explainer, const void *cqe); /* Optional. */
 	rdv_scatter_fn *scatter; /* Through the vendor's WQEs. */
 
 	/* Writing. Each stores the ownership last, with release. */

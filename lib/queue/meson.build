@@ -4,6 +4,7 @@ sources += files(
     'clock.c',
     'consumer.c',
     'cq.c',
+    'explain.c',
     'format.c',
     'poll.c',
     'qp.c',

@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: BSD-3-Clause
 sources += files(
     'alloc.c',
+    'causes.c',
     'client.c',
     'devargs.c',
     'device.c',
@@ -25,6 +26,7 @@ public_headers += files(
     'rdmadev_cq.h',
     'rdmadev_device.h',
     'rdmadev_event.h',
+    'rdmadev_explain.h',
     'rdmadev_mbuf.h',
     'rdmadev_memory.h',
     'rdmadev_port.h',

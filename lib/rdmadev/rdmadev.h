@@ -29,6 +29,7 @@
 #include <rdmadev_cq.h>
 #include <rdmadev_device.h>
 #include <rdmadev_event.h>
+#include <rdmadev_explain.h>
 #include <rdmadev_mbuf.h>
 #include <rdmadev_memory.h>
 #include <rdmadev_poller.h>

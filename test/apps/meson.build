@@ -16,3 +16,5 @@ test('perf-parts',
 )
 test('pingpong', python, args: [files('pingpong.py'), rdmadev_pingpong], suite: 'unit',
      kwargs: script_defaults)
+test('decode', python, args: [files('decode.py'), rdmadev_decode], suite: ['unit', 'asan'],
+     kwargs: script_defaults)

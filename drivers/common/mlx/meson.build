@@ -1,2 +1,2 @@
 # SPDX-License-Identifier: BSD-3-Clause
-sources += files('mlx_codes.c')
+sources += files('mlx_codes.c', 'mlx_explain.c')

@@ -2,55 +2,10 @@
 /* The CQE of ConnectX to ConnectX-3 (Hermon). In a 64-byte slot it is the second half. */
 #include <string.h>
 
-#include "common/mlx/mlx_codes.h"
+#include "net/mlx4/mlx4_cqe.h"
 #include "queue/paths.h"
 
-struct mlx4_cqe {
-	rte_be32_t qp;
-	rte_be32_t imm;	   /* Or the invalidated key, or the P_Key index. */
-	rte_be32_t source; /* GRH, path bits, and the peer's QP number or an XRC SRQ's. */
-	union {
-		struct {
-			rte_be16_t level; /* The SL or VLAN priority, at the top. */
-			rte_be16_t slid;
-		};
-		rte_be32_t ticks_high;
-	};
-	rte_be32_t offloads;
-	rte_be32_t byte_len;
-	rte_be16_t counter;
-	uint8_t vendor_err, syndrome;
-	uint8_t reserved;
-	uint8_t ticks_low[2];
-	uint8_t control;
-};
-
-static_assert(offsetof(struct mlx4_cqe, counter) == 0x18, "mlx4 CQE");
-static_assert(sizeof(struct mlx4_cqe) == 0x20, "mlx4 CQE");
-
 #define FIELD(member, bytes, mask) RDV_BE_FIELD(struct mlx4_cqe, member, 0, bytes, mask)
-
-#define SOURCE_SHIFT 24
-#define GRH 0x80
-#define PKEY_INDEX_MASK 0x7f
-#define SL_MASK 0xf0
-#define PRIORITY_MASK 0xe0
-#define TICK_MASK ((UINT64_C(1) << 48) - 1)
-
-/* In `control`. */
-#define OWNER 0x80
-#define IS_SEND 0x40
-#define OPCODE_MASK 0x1f
-#define UNUSED_FILL 0x4c
-
-enum {
-	RECV_WRITE_IMM = 0x00,
-	RECV = 0x01,
-	RECV_IMM = 0x02,
-	RECV_INV = 0x03,
-	RESIZE = 0x16,
-	ERROR = 0x1e,
-};
 
 #define ARM_SOLICITED 1
 #define ARM_ANY 2
@@ -187,6 +142,13 @@ glance(const struct rdmadev_cq *cq, const void *slot, bool odd_lap, uint32_t ahe
 }
 
 static void
+explain(struct rdv_explainer *explainer, const void *slot)
+{
+	rdv_mlx4_explain(explainer, slot, class_of(load_control(slot)), decode(explainer->cq, slot),
+			 read_ticks(slot));
+}
+
+static void
 arm(struct rdmadev_cq *cq, bool solicited_only, uint32_t events)
 {
 	uint32_t command = rdv_mlx_arm_word(events + 1, solicited_only ? ARM_SOLICITED : ARM_ANY);
@@ -301,6 +263,7 @@ static struct rdv_format format = {
 	.classify = classify,
 	.layout = describe_layout,
 	.glance = glance,
+	.explain = explain,
 	.arm = arm,
 	.write_empty = write_empty,
 	.write = write_cqe,

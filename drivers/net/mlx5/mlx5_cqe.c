@@ -300,6 +300,13 @@ glance(const struct rdmadev_cq *cq, const void *slot, bool odd_lap, uint32_t ahe
 }
 
 static void
+explain(struct rdv_explainer *explainer, const void *slot)
+{
+	rdv_mlx5_explain(explainer, slot, class_of(load_control(slot) >> RDV_MLX5_OPCODE_SHIFT),
+			 decode(explainer->cq, slot));
+}
+
+static void
 arm(struct rdmadev_cq *cq, bool solicited_only, uint32_t events)
 {
 	uint32_t word = rdv_mlx_arm_word(events, solicited_only ? ARM_SOLICITED : ARM_ANY) |
@@ -349,6 +356,7 @@ static struct rdv_format format = {
 	.classify = classify,
 	.layout = describe_layout,
 	.glance = glance,
+	.explain = explain,
 	.arm = arm,
 	.scatter = rdv_mlx5_scatter,
 	.write_empty = rdv_mlx5_write_empty,

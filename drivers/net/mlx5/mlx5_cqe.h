@@ -4,6 +4,7 @@
 #define RDV_MLX5_CQE_H
 
 #include "common/mlx/mlx_codes.h"
+#include "queue/explain.h"
 
 struct rdv_mlx5_cqe {
 	/* A payload of up to 32 bytes may take the place of all before `srq_or_index`. */
@@ -106,6 +107,10 @@ void rdv_mlx5_write(const struct rdmadev_cq *cq, void *slot, bool odd_lap,
 void rdv_mlx5_write_compressed(const struct rdmadev_cq *cq, const struct rdv_ring *ring,
 			       struct rdv_place first, const struct rdv_report *reports, uint32_t n,
 			       enum rdv_mini_format mini_format);
+
+/* mlx5_cqe_explain.c */
+void rdv_mlx5_explain(struct rdv_explainer *explainer, const struct rdv_mlx5_cqe *cqe,
+		      enum rdv_class class, struct rdv_fields fields);
 
 /* mlx5_cqe_scatter.c */
 rdv_scatter_fn rdv_mlx5_scatter;

@@ -1,2 +1,2 @@
 # SPDX-License-Identifier: BSD-3-Clause
-sources += files('mthca_cqe.c')
+sources += files('mthca_cqe.c', 'mthca_cqe_explain.c')

@@ -1,2 +1,2 @@
 # SPDX-License-Identifier: BSD-3-Clause
-sources += files('ocrdma_cqe.c')
+sources += files('ocrdma_cqe.c', 'ocrdma_cqe_explain.c')

@@ -2,48 +2,11 @@
 /* The CQE of Emulex OneConnect adapters. */
 #include <rte_io.h>
 
+#include "net/ocrdma/ocrdma_cqe.h"
 #include "queue/paths.h"
 #include "queue/qp.h"
 
-struct ocrdma_cqe {
-	union {
-		rte_le16_t send_slot; /* Of the last send that it covers. */
-		rte_le32_t imm;	      /* Or the invalidated key. */
-	};
-	union {
-		rte_le32_t byte_len;
-		struct {
-			rte_le16_t pkey_index;
-			rte_le16_t length;
-		} datagram;
-	};
-	union {
-		struct {
-			rte_le16_t qp_num;
-			rte_le16_t srq_tag;
-		};
-		rte_le32_t queue;
-	};
-	rte_le32_t control;
-};
-
-static_assert(sizeof(struct ocrdma_cqe) == 0x10, "ocrdma CQE");
-
 #define FIELD(member) RDV_LE_FIELD(struct ocrdma_cqe, member)
-
-/* In `control`. A UD receive keeps the peer's QP number in the status's place. */
-#define VALID (1u << 31)
-#define INVALIDATE (1u << 30)
-#define IS_RECV (1u << 29)
-#define IMM (1u << 28)
-#define WRITE_IMM (1u << 27)
-#define FLAGS (VALID | INVALIDATE | IS_RECV | IMM | WRITE_IMM)
-#define STATUS_SHIFT 16
-#define STATUS_MASK (0xffu << STATUS_SHIFT)
-#define DATAGRAM_STATUS_SHIFT 24
-#define DATAGRAM_STATUS_MAX 7u
-#define DATAGRAM_SOURCE_MASK 0xffffffu
-#define DATAGRAM_LENGTH_MASK 0x1fff
 
 /* A summary of `control` is its top byte, with this in place of the bits below the flags. */
 #define SUMMARY_SHIFT 24
@@ -167,12 +130,9 @@ key_of(const struct ocrdma_cqe *cqe)
 	return rdv_key(cqe->qp_num, (cqe->control & IS_RECV) != 0 ? RDV_KEY_RECV : 0);
 }
 
-static __rte_noinline uint16_t
-decode_unusual(struct rdmadev_cq *cq, union rdv_cqe *out, uint16_t n __rte_unused)
+static struct rdv_fields
+decode_either(const struct rdmadev_cq *cq, const struct ocrdma_cqe *cqe, bool datagram)
 {
-	const struct ocrdma_cqe *cqe = (const void *)cq->cursor;
-	bool datagram = is_datagram(rdv_cq_find(cq, key_of(cqe)));
-	uint8_t status = status_of(cqe->control, datagram);
 	struct rdv_fields fields = decode(cq, cqe);
 
 	if (datagram) {
@@ -181,6 +141,28 @@ decode_unusual(struct rdmadev_cq *cq, union rdv_cqe *out, uint16_t n __rte_unuse
 		fields.src_qp = cqe->control & DATAGRAM_SOURCE_MASK;
 		fields.grh = true;
 	}
+	return fields;
+}
+
+static void
+explain(struct rdv_explainer *explainer, const void *slot)
+{
+	const struct ocrdma_cqe *cqe = slot;
+	bool datagram = explainer->datagram && (cqe->control & IS_RECV) != 0;
+
+	rdv_ocrdma_explain(explainer, cqe, class_of(cqe->control),
+			   status_of(cqe->control, datagram),
+			   decode_either(explainer->cq, cqe, datagram));
+}
+
+static __rte_noinline uint16_t
+decode_unusual(struct rdmadev_cq *cq, union rdv_cqe *out, uint16_t n __rte_unused)
+{
+	const struct ocrdma_cqe *cqe = (const void *)cq->cursor;
+	bool datagram = is_datagram(rdv_cq_find(cq, key_of(cqe)));
+	uint8_t status = status_of(cqe->control, datagram);
+	struct rdv_fields fields = decode_either(cq, cqe, datagram);
+
 	if (status == RDMADEV_WC_SUCCESS)
 		rdv_cqe_make(out, class_of(cqe->control), fields);
 	else
@@ -312,6 +294,7 @@ static struct rdv_format format = {
 	.classify = classify,
 	.layout = describe_layout,
 	.glance = glance,
+	.explain = explain,
 	.arm = arm,
 	.write_empty = write_empty,
 	.write = write_cqe,
