@@ -26,6 +26,7 @@ rdv_wq_on_bind(struct rdmadev_cq *cq, struct rdv_message *message)
 {
 	struct rdv_wq *wq = container_of(message, struct rdv_wq, bind_message);
 
+	rdv_wq_set_window(wq, wq->window);
 	rdv_table_insert(cq->table, wq);
 	if (wq->alias != NULL)
 		rdv_table_insert(cq->table, wq->alias);
@@ -56,7 +57,7 @@ static void
 discard(struct rdv_wq *wq)
 {
 	wq->discarding = true;
-	wq->window = 0;
+	rdv_wq_set_window(wq, 0);
 	wq->plain_srq = false;
 }
 

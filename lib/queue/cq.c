@@ -4,6 +4,7 @@
 
 #include "queue/consumer.h"
 #include "queue/qp.h"
+#include "queue/resolve.h"
 
 #define FORMAT_FLAGS (RDMADEV_CQ_TIMESTAMPS | RDMADEV_CQ_COMPRESSION | RDMADEV_CQ_INLINE_SCATTER)
 #define KNOWN_FLAGS (FORMAT_FLAGS | RDMADEV_CQ_OVERSUBSCRIBE | RDMADEV_CQ_MANUAL_PROGRESS)
@@ -121,13 +122,13 @@ rdv_cq_use_reader(struct rdmadev_cq *cq, const struct rdv_format *format, uint32
 		return ret;
 	cq->format = format;
 	cq->read = format->read[cq->attr.path];
-	cq->burst.poll = cq->poll_ring = format->poll;
+	cq->poll_ring = format->poll[cq->attr.path] != NULL ? format->poll[cq->attr.path]
+							    : rdv_cq_poll_reader;
+	cq->burst.poll = cq->poll_ring;
 	if (ops != NULL && ops->progress != NULL &&
 	    (cq->attr.flags & RDMADEV_CQ_MANUAL_PROGRESS) == 0)
 		cq->burst.poll = rdv_cq_poll_with_progress;
-	cq->by_position = format->send_naming == RDV_BY_POSITION &&
-			  format->recv_naming == RDV_BY_POSITION &&
-			  format->srq_naming == RDV_BY_POSITION;
+	cq->resolve = format->resolve != NULL ? format->resolve : rdv_resolve_by_position;
 	cq->capacity = capacity;
 	cq->most_pending = capacity + 1;
 	return 0;

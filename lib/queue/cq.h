@@ -20,18 +20,31 @@
 /* The most records that are between the two passes at once. */
 #define RDV_CHUNK 64
 
-/* Scaled so that an x86 addressing mode can turn it into a row of `constants`. */
-#define RDV_ROW(class) ((class) * 4u)
+/* Both passes take this many at a time while they can, which saves most of the bookkeeping. */
+#define RDV_GROUP 4
+#define RDV_UNROLLED _Pragma("GCC unroll 4")
 
-/* A format's layout, compiled for the kernels. Row i of a table is for byte i of a record. */
+/* Scaled so that an x86 addressing mode can turn it into an rdv_class_row. */
+#define RDV_ROW(class) ((class) * 8u)
+
+/* How a class finishes a record. Byte i of a table is for byte i of the record. */
+struct rdv_class_row {
+	uint8_t keep[32];      /* The bits of the CQE that count. */
+	uint8_t constants[32]; /* What it adds: key kind, opcode and flags. */
+};
+
+/* A format's layout, compiled for the kernels. Byte i of a table is for byte i of a record. */
 struct rdv_tables {
-	alignas(64) uint8_t source[64];	    /* Its byte of the CQE; twice, for two records. */
-	uint8_t keep[32];		    /* The bits of it that count. */
-	uint8_t ceiling[32];		    /* Turns any GRH bits into the flag. */
-	uint8_t shifted[32];		    /* The bits taken from `sl_shift` higher up instead. */
-	uint8_t shuffles[4][32];	    /* `source` within each 16 bytes of the CQE, or 0x80. */
-	uint8_t constants[RDV_CLASSES][32]; /* What a class adds: key kind, opcode and flags. */
-	uint8_t classes[2][256];	    /* By lap and control byte: the RDV_ROW() of a class. */
+	alignas(64) uint8_t source[64]; /* Its byte of the CQE; twice, for two records. */
+	struct rdv_class_row rows[RDV_CLASSES];
+	uint8_t ceiling[32];	 /* Turns any GRH bits into the flag. */
+	uint8_t shifted[32];	 /* The bits taken from `sl_shift` higher up instead. */
+	uint8_t shuffles[4][32]; /* `source` within each 16 bytes of the CQE, or 0x80. */
+	/* With rdv_reader.few_words: a choice of words from the last 32 bytes, then of their bytes.
+	 */
+	uint32_t words[8];
+	uint8_t word_shuffle[32];
+	uint8_t classes[2][256]; /* By lap and control byte: the RDV_ROW() of a class. */
 	uint32_t sl_shift;
 };
 
@@ -63,11 +76,12 @@ struct rdmadev_cq {
 	uint64_t consumed; /* Slots given back, from the first index on. Stored with release. */
 	void *doorbell;
 	rdv_read_fn *read;
+	rdv_resolve_fn *resolve;
 
 	struct rdv_table table;
+	uint32_t mixed_spans; /* See RDV_MIXED_SPANS. */
 	uint32_t ring_flags;
 	uint32_t cq_number;
-	bool by_position;	       /* Every CQE's counter is a position. */
 	struct rdmadev_cq_stats stats; /* `cqes` is derived from `consumed`. */
 
 	struct rdv_ring *ring;
@@ -130,7 +144,7 @@ int rdv_cq_use_ring(struct rdmadev_cq *cq, const struct rdmadev_ring *desc);
 /* The same for a ring that is already described; the CQ takes `ring` over, even on failure. */
 int rdv_cq_take_ring(struct rdmadev_cq *cq, const struct rdmadev_ring *desc, struct rdv_ring *ring);
 
-/* Puts the CQ on a source that is no ring, with a format that has only `poll` and `read`. */
+/* Puts the CQ on a source that is no ring, with a format that has only a `read`. */
 int rdv_cq_use_reader(struct rdmadev_cq *cq, const struct rdv_format *format, uint32_t capacity);
 
 /* Frees what the consumer has finished with. Under the mutex. */
@@ -182,8 +196,8 @@ rdv_cq_gate_open(const struct rdmadev_cq *cq)
 	return __atomic_load_n(&cq->gate, __ATOMIC_RELAXED) == rdv_self();
 }
 
-/* A poll with the gate open: both passes. */
-uint16_t rdv_cq_poll_ring(struct rdmadev_cq *cq, struct rdmadev_wc *wc, uint16_t n);
+/* The poll of a source that has only a `read`. */
+uint16_t rdv_cq_poll_reader(struct rdmadev_cq *cq, struct rdmadev_wc *wc, uint16_t n);
 
 /* A poll with the gate closed: also messages, the backlog, injected entries and flushes. */
 uint16_t rdv_cq_poll_attentive(struct rdmadev_cq *cq, struct rdmadev_wc *wc, uint16_t n);

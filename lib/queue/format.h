@@ -22,9 +22,15 @@ static_assert(RTE_BYTE_ORDER == RTE_LITTLE_ENDIAN, "records are assembled as lit
 union __attribute__((may_alias)) rdv_cqe {
 	struct rdmadev_wc wc;
 	struct {
-		uint32_t key;	  /* Of its work queue: rdv_key(). */
-		uint32_t counter; /* Names the request, as the queue's rdv_naming says. */
-		uint32_t summary; /* wc.status to wc.flags. */
+		uint32_t key; /* Of its work queue: rdv_key(). */
+		union {
+			uint32_t counter; /* Names the request, as the queue's rdv_naming says. */
+			uint16_t position;
+		};
+		union {
+			uint32_t summary; /* wc.status to wc.flags. */
+			uint16_t status_and_sl;
+		};
 		uint32_t others[3];
 		uint32_t source; /* wc.src_qp and wc.dlid_path_bits. */
 	};
@@ -55,6 +61,10 @@ enum rdv_naming {
 	RDV_BY_ADDRESS,	 /* It is the WQE's address: the geometry's offset + slot * stride. */
 	RDV_BY_SLOT,	 /* Its low half is the slot. */
 	RDV_BY_TAG,	 /* Its high half is the slot + 1. */
+};
+
+struct rdv_namings {
+	enum rdv_naming send, recv, srq;
 };
 
 /* Which CQEs the adapter writes for a failed QP. */
@@ -159,6 +169,9 @@ typedef uint16_t rdv_poll_fn(struct rdmadev_cq *cq, struct rdmadev_wc *wc, uint1
 typedef uint16_t rdv_read_fn(struct rdmadev_cq *cq, union rdv_cqe *cqes, uint64_t *ticks,
 			     uint16_t n);
 
+/* Finishes records until one is not usual, and returns how many. */
+typedef uint32_t rdv_resolve_fn(const struct rdmadev_cq *cq, union rdv_cqe *cqes, uint32_t count);
+
 struct rdv_format {
 	TAILQ_ENTRY(rdv_format) link;
 	const char *name;
@@ -173,7 +186,7 @@ struct rdv_format {
 	uint32_t cq_flags;   /* Which of timestamps, compression and inline scatter it has. */
 	uint32_t doorbell_align, arm_register_align;
 	uint64_t tick_mask;
-	enum rdv_naming send_naming, recv_naming, srq_naming;
+	struct rdv_namings namings;
 	enum rdv_flush_style flush_style;
 	enum rdv_resize_style resize_style;
 	bool coalesces;	      /* One CQE may cover several signalled sends. */
@@ -184,8 +197,9 @@ struct rdv_format {
 	bool tombstones; /* A CQE for QP 0 is to be skipped. */
 
 	/* Reading. */
-	rdv_poll_fn *poll;
 	rdv_read_fn *read[RDMADEV_PATH_COUNT];
+	rdv_poll_fn *poll[RDMADEV_PATH_COUNT]; /* Optional: both passes in one piece. */
+	rdv_resolve_fn *resolve;	       /* Optional if all is named by position. */
 	enum rdv_class (*classify)(const struct rdmadev_cq *cq, uint8_t control, bool odd_lap);
 	void (*layout)(const struct rdmadev_cq *cq, struct rdv_layout *layout);
 	/* Looks at the entry that starts `ahead` slots after the consumer's. */

@@ -5,12 +5,12 @@
 
 #include <immintrin.h>
 
-#include "queue/read.h"
+#include "queue/kernel.h"
 
 #define RDV_AVX512 __attribute__((target("avx512f,avx512bw,avx512vl,avx512vbmi,bmi2")))
 
 struct rdv_avx512_tables {
-	__m512i source, keep, ceiling, shifted, sl_shift;
+	__m512i source, keep, constants, ceiling, shifted, sl_shift;
 };
 
 static __rte_always_inline RDV_AVX512 __m512i
@@ -46,58 +46,62 @@ rdv_avx512_gather(const struct rdv_reader *reader, __m512i source, const void *a
 
 static __rte_always_inline RDV_AVX512 __m512i
 rdv_avx512_finish(const struct rdv_reader *reader, const struct rdv_avx512_tables *t, __m512i bytes,
-		  __m512i constants)
+		  enum rdv_mode mode)
 {
-	__m512i records = _mm512_min_epu8(bytes & t->keep, t->ceiling) | constants;
+	__m512i records = bytes & t->keep;
 
+	if (mode == RDV_SENDS)
+		return records;
+	records = _mm512_min_epu8(records, t->ceiling) | t->constants;
 	if (reader->shifts_sl)
 		records |= _mm512_srlv_epi32(bytes, t->sl_shift) & t->shifted;
 	return records;
 }
 
+/* An rdv_group_fn. A single CQE is paired with itself. */
+static __rte_always_inline RDV_AVX512 void
+rdv_avx512_group(const struct rdmadev_cq *cq, const struct rdv_reader *reader, const void *state,
+		 struct rdv_span span, enum rdv_mode mode, size_t n, const size_t *rows,
+		 union rdv_cqe *out)
+{
+	struct rdv_avx512_tables t = *(const struct rdv_avx512_tables *)state;
+
+	RDV_UNROLLED
+	for (size_t i = 0; i < n; i += 2) {
+		const size_t next = i + (n != 1);
+		__m512i records = rdv_avx512_gather(reader, t.source, span.cqe + i * span.slot_size,
+						    span.cqe + next * span.slot_size);
+
+		if (mode == RDV_MIXED) {
+			const struct rdv_class_row *low = rdv_class_row(cq, rows[i]),
+						   *high = rdv_class_row(cq, rows[next]);
+
+			t.keep = rdv_avx512_halves(low->keep, high->keep);
+			t.constants = rdv_avx512_halves(low->constants, high->constants);
+		}
+		records = rdv_avx512_finish(reader, &t, records, mode);
+		if (n == 1)
+			_mm256_storeu_si256((__m256i *)out, _mm512_castsi512_si256(records));
+		else
+			_mm512_storeu_si512(&out[i], records);
+	}
+}
+
 /* An rdv_kernel_fn. */
-static __rte_always_inline RDV_AVX512 uint32_t
-rdv_kernel_avx512(const struct rdmadev_cq *cq, const struct rdv_reader *reader, union rdv_cqe *out,
-		  uint32_t n)
+static __rte_always_inline RDV_AVX512 size_t
+rdv_kernel_avx512(const struct rdmadev_cq *cq, const struct rdv_reader *reader,
+		  struct rdv_span span, enum rdv_mode mode, union rdv_cqe *out)
 {
 	const struct rdv_avx512_tables t = {
 		.source = _mm512_load_si512(cq->tables.source),
-		.keep = rdv_avx512_twice(cq->tables.keep),
+		.keep = rdv_avx512_twice(rdv_class_row(cq, span.row)->keep),
+		.constants = rdv_avx512_twice(rdv_class_row(cq, span.row)->constants),
 		.ceiling = rdv_avx512_twice(cq->tables.ceiling),
 		.shifted = rdv_avx512_twice(cq->tables.shifted),
 		.sl_shift = _mm512_set1_epi32((int)cq->tables.sl_shift),
 	};
-	const uint8_t *classes = cq->classes, *cqe = cq->cursor;
-	const size_t slot_size = cq->slot_size;
-	size_t row, next_row;
-	__m512i records;
-	uint32_t i;
 
-#pragma GCC unroll 2
-	for (i = 0; i < (n & ~1u); i += 2, cqe += 2 * slot_size) {
-		row = classes[reader->control(cqe)];
-		next_row = classes[reader->control(cqe + slot_size)];
-		if (unlikely(!rdv_row_is_usual(row) || !rdv_row_is_usual(next_row)))
-			break;
-		rte_io_rmb();
-		records = rdv_avx512_finish(
-			reader, &t, rdv_avx512_gather(reader, t.source, cqe, cqe + slot_size),
-			rdv_avx512_halves(rdv_row_constants(cq, row),
-					  rdv_row_constants(cq, next_row)));
-		_mm512_storeu_si512(&out[i], records);
-	}
-	if (i == n)
-		return i;
-
-	/* An odd one is paired with itself. */
-	row = classes[reader->control(cqe)];
-	if (!rdv_row_is_usual(row))
-		return i;
-	rte_io_rmb();
-	records = rdv_avx512_finish(reader, &t, rdv_avx512_gather(reader, t.source, cqe, cqe),
-				    rdv_avx512_twice(rdv_row_constants(cq, row)));
-	_mm256_storeu_si256((__m256i *)&out[i], _mm512_castsi512_si256(records));
-	return i + 1;
+	return rdv_kernel_loop(cq, reader, &t, span, mode, out, rdv_avx512_group);
 }
 
 #endif

@@ -23,3 +23,9 @@ sources += files(
     'wq.c',
     'writer.c',
 )
+
+# By default gcc splits wide stores in two, and packs a record's fields into vectors one by one.
+add_project_arguments(
+    cc.get_supported_arguments('-mno-avx256-split-unaligned-store', '-fno-tree-slp-vectorize'),
+    language: 'c',
+)

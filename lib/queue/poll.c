@@ -49,34 +49,32 @@ take_cqes(struct rdmadev_cq *cq, struct rdmadev_wc *wc, uint64_t *ticks, uint16_
 	return done;
 }
 
-/* Fills the rest of a burst whose first records gave too few completions, or that is long. */
-static __rte_noinline uint16_t
-finish_burst(struct rdmadev_cq *cq, struct rdmadev_wc *wc, uint16_t done, uint16_t n)
+uint16_t
+rdv_cq_finish_burst(struct rdmadev_cq *cq, union rdv_cqe *cqes, uint16_t done, uint16_t got,
+		    uint16_t n)
 {
 	bool drained;
 
-	done += take_cqes(cq, wc + done, NULL, n - done, &drained);
+	done = rdv_resolve_from(cq, cqes, NULL, done, got, n);
+	if (got == RTE_MIN(n, RDV_CHUNK) || rdv_backlog_count(cq) != 0)
+		done += take_cqes(cq, &cqes[done].wc, NULL, n - done, &drained);
 	/* A CQE may have started a flush; do not answer that there is nothing. */
 	if (done == 0 && !rdv_cq_gate_open(cq))
+		return rdv_cq_poll_attentive(cq, &cqes->wc, n);
+	return rdv_cq_count_burst(cq, done);
+}
+
+uint16_t
+rdv_cq_poll_reader(struct rdmadev_cq *cq, struct rdmadev_wc *wc, uint16_t n)
+{
+	union rdv_cqe *cqes = (union rdv_cqe *)wc;
+	uint16_t got;
+
+	if (unlikely(!rdv_cq_gate_open(cq)))
 		return rdv_cq_poll_attentive(cq, wc, n);
-	return rdv_cq_count_burst(cq, done);
-}
-
-uint16_t
-rdv_cq_poll_ring(struct rdmadev_cq *cq, struct rdmadev_wc *wc, uint16_t n)
-{
-	uint16_t got = cq->read(cq, (union rdv_cqe *)wc, NULL, RTE_MIN(n, RDV_CHUNK));
-	uint16_t done = rdv_resolve(cq, (union rdv_cqe *)wc, NULL, got, n);
-
-	if (unlikely(done < n && (done != got || got == RDV_CHUNK || rdv_backlog_count(cq) != 0)))
-		return finish_burst(cq, wc, done, n);
-	return rdv_cq_count_burst(cq, done);
-}
-
-uint16_t
-rdv_cq_finish_one(struct rdmadev_cq *cq, union rdv_cqe *cqe)
-{
-	return finish_burst(cq, &cqe->wc, rdv_resolve(cq, cqe, NULL, 1, 1), 1);
+	got = cq->read(cq, cqes, NULL, RTE_MIN(n, RDV_CHUNK));
+	return got == 0 ? 0
+			: rdv_cq_end_burst(cq, cqes, (uint16_t)cq->resolve(cq, cqes, got), got, n);
 }
 
 static uint16_t

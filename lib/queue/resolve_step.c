@@ -69,12 +69,12 @@ release_entry(struct rdv_wq *wq, uint16_t position)
 		/* The tail must wait for the requests before it, and then pass over this one. */
 		__atomic_store_n(&entry_at(wq, position)->info, position ^ RDV_MARK_ENDED,
 				 __ATOMIC_RELAXED);
-		wq->window = 0;
+		rdv_wq_set_window(wq, 0);
 		wq->ended_early++;
 	}
 	while (wq->ended_early != 0 && mark_at(wq, wq->tail) > RDV_MARK_SILENT) {
 		if (mark_at(wq, wq->tail) == RDV_MARK_ENDED && --wq->ended_early == 0)
-			wq->window = !wq->discarding;
+			rdv_wq_set_window(wq, !wq->discarding);
 		rdv_wq_set_tail(wq, wq->tail + 1);
 	}
 }
@@ -228,7 +228,7 @@ step_failure(struct rdv_wq *wq, union rdv_cqe *cqe, struct rdmadev_wc *wc)
 	bool found;
 
 	/* Some firmware gives the address before the queue for a failure in its last slot. */
-	if (!is_send_queue(wq) && format->recv_naming == RDV_BY_ADDRESS &&
+	if (!is_send_queue(wq) && format->namings.recv == RDV_BY_ADDRESS &&
 	    (int32_t)(cqe->counter - wq->geometry.offset) < 0)
 		cqe->counter = rdv_wq_counter(wq, wq->last_slot);
 	found = rdv_wq_locate(wq, cqe->counter, &position);

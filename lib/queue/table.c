@@ -8,7 +8,7 @@
 #define FIRST_BUCKETS 16u
 #define BUCKETS_PER_KEY 4u /* More than the 3.24 that consecutive QPs are apart. */
 
-struct rdv_wq rdv_no_wq = {.key = UINT32_MAX};
+struct rdv_wq rdv_no_wq = {.key = RDV_NO_KEY, .open_keys = {RDV_NO_KEY, RDV_NO_KEY}};
 
 /* An array of buckets, which is also the message that moves the consumer to it. */
 struct rdv_buckets {

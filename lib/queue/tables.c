@@ -2,7 +2,7 @@
 /* Compiles a format's layout into the tables that the kernels run on. */
 #include <string.h>
 
-#include "queue/read.h"
+#include "queue/record.h"
 
 #define LANE_BYTES 16
 #define SHUFFLE_ZERO 0x80
@@ -17,7 +17,7 @@ place_field(struct rdv_tables *tables, const struct rdv_layout *layout, size_t a
 		unsigned int from = layout->big_endian ? field.offset - i : field.offset + i;
 
 		tables->source[at + i] = (uint8_t)from;
-		tables->keep[at + i] = (uint8_t)(mask >> 8 * i);
+		tables->rows[RDV_CLASS_RECV].keep[at + i] = (uint8_t)(mask >> 8 * i);
 		tables->shuffles[from / LANE_BYTES][at + i] = from % LANE_BYTES;
 	}
 }
@@ -44,9 +44,55 @@ place_fields(struct rdv_tables *tables, const struct rdv_layout *layout)
 	tables->ceiling[flags_at] = RDMADEV_WC_GRH;
 	if (layout->sl.bytes != 0 && (layout->sl.mask & 1) == 0) {
 		tables->sl_shift = rte_bsf32(layout->sl.mask);
-		tables->shifted[sl_at] = tables->keep[sl_at] >> tables->sl_shift;
-		tables->keep[sl_at] = 0;
+		tables->shifted[sl_at] =
+			tables->rows[RDV_CLASS_RECV].keep[sl_at] >> tables->sl_shift;
+		tables->rows[RDV_CLASS_RECV].keep[sl_at] = 0;
 	}
+}
+
+/* Right only for a format whose reader has `few_words`; no other reads the result. */
+static void
+choose_words(struct rdv_tables *tables, uint32_t cqe_size)
+{
+	const uint32_t per_half = LANE_BYTES / sizeof(uint32_t);
+	const int start = (int)cqe_size - (int)sizeof(union rdv_cqe);
+	uint32_t used[2] = {0, 0};
+
+	for (size_t i = 0; i < sizeof(union rdv_cqe); i++) {
+		uint32_t half = i / LANE_BYTES, *words = &tables->words[half * per_half], at = 0;
+		uint32_t word = (uint32_t)(tables->source[i] - start) / sizeof(uint32_t);
+
+		tables->word_shuffle[i] = SHUFFLE_ZERO;
+		if (tables->rows[RDV_CLASS_RECV].keep[i] == 0 || tables->source[i] < start)
+			continue;
+		while (at < used[half] && words[at] != word)
+			at++;
+		if (at == per_half)
+			return;
+		used[half] = RTE_MAX(used[half], at + 1);
+		words[at] = word;
+		tables->word_shuffle[i] =
+			(uint8_t)(at * sizeof(uint32_t) + tables->source[i] % sizeof(uint32_t));
+	}
+}
+
+/* The scalar record maker says what each class adds, and what a send keeps. */
+static void
+fill_rows(struct rdv_tables *tables)
+{
+	const struct rdv_class_row recv = tables->rows[RDV_CLASS_RECV];
+	union rdv_cqe record;
+
+	for (enum rdv_class class = RDV_CLASS_SENT; class < RDV_CLASSES; class ++) {
+		tables->rows[class] = recv;
+		rdv_cqe_make(&record, class, (struct rdv_fields){0});
+		memcpy(tables->rows[class].constants, &record, sizeof(record));
+	}
+	rdv_cqe_make_send(&record, (struct rdv_fields){.number = UINT32_MAX,
+						       .counter = UINT32_MAX,
+						       .qp_num = UINT32_MAX});
+	for (size_t i = 0; i < sizeof(record); i++)
+		tables->rows[RDV_CLASS_SENT].keep[i] &= ((const uint8_t *)&record)[i];
 }
 
 void
@@ -64,12 +110,8 @@ rdv_tables_compile(struct rdmadev_cq *cq)
 	for (size_t i = 0; i < sizeof(union rdv_cqe); i++)
 		tables->source[sizeof(union rdv_cqe) + i] = tables->source[i] + second;
 
-	for (enum rdv_class class = RDV_CLASS_SENT; class < RDV_CLASSES; class ++) {
-		union rdv_cqe constant;
-
-		rdv_cqe_make(&constant, class, (struct rdv_fields){0});
-		memcpy(tables->constants[class], &constant, sizeof(constant));
-	}
+	choose_words(tables, cq->format->cqe_size);
+	fill_rows(tables);
 	rdv_tables_classify(cq);
 }
 

@@ -92,6 +92,7 @@ make_id_ring(struct rdv_wq *wq, uint32_t depth)
 		.seen_tail = first,
 		.room = (uint16_t)depth,
 		.depth = (uint16_t)depth,
+		.doorbell = wq->cq->format->namings.send == RDV_BY_ADDRESS ? RDV_ENTRY_DOORBELL : 0,
 		.signal_interval = interval,
 		.until_signal = interval,
 	};
@@ -108,7 +109,7 @@ share_id_ring(struct rdv_wq *wq, struct rdmadev_srq *srq)
 	wq->mask = srq->mask;
 	wq->plain_srq = true;
 	wq->producer.refusal = ENOTSUP;
-	return set_naming(wq, wq->cq->format->srq_naming);
+	return set_naming(wq, wq->cq->format->namings.srq);
 }
 
 int
@@ -125,7 +126,7 @@ rdv_wq_init(struct rdv_wq *wq, const struct rdmadev_queue_geometry *geometry)
 
 	wq->geometry = shared ? attr->srq->geometry : *geometry;
 	wq->context = attr->context;
-	wq->info_word = send ? RDV_WORD_INFO : RDV_WORD_ID;
+	wq->sends = send;
 	if (wq->scatter == NULL && wq->geometry.wqes != NULL)
 		wq->scatter = format->scatter;
 	if (shared)
@@ -138,8 +139,19 @@ rdv_wq_init(struct rdv_wq *wq, const struct rdmadev_queue_geometry *geometry)
 		return rdv_fail(EINVAL, "a queue has %u slots; %s needs a power of two",
 				geometry->slots, format->name);
 	wq->window = send && !stepwise ? RDV_MAX_SLOTS : 1;
-	ret = set_naming(wq, send ? format->send_naming : format->recv_naming);
+	ret = set_naming(wq, send ? format->namings.send : format->namings.recv);
 	return ret != 0 ? ret : make_id_ring(wq, depth);
+}
+
+void
+rdv_wq_set_window(struct rdv_wq *wq, uint16_t window)
+{
+	/* The usual path takes a slot for an index, which the shortest queues' are not. */
+	bool open = window != 0 && (wq->modulus >= wq->mask || wq->field == 0);
+
+	wq->window = window;
+	wq->open_keys[wq->sends] = open ? wq->key : RDV_NO_KEY;
+	wq->open_keys[!wq->sends] = RDV_NO_KEY;
 }
 
 static uint32_t

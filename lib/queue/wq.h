@@ -20,8 +20,9 @@
 
 #include "queue/counter.h"
 
-#define RDV_MAX_SLOTS 32768u /* Half the range of a position. */
-#define RDV_MIN_ENTRIES 4u   /* Leaves a position's low bits free for the marks. */
+#define RDV_MAX_SLOTS 32768u  /* Half the range of a position. */
+#define RDV_NO_KEY UINT32_MAX /* No record has it. */
+#define RDV_MIN_ENTRIES 4u    /* Leaves a position's low bits free for the marks. */
 
 /* XORed into a tag, so that a plain comparison with the position finds only the usual entry. */
 enum rdv_mark {
@@ -32,7 +33,8 @@ enum rdv_mark {
 	RDV_MARK_MASK = 3
 };
 
-/* In an entry's flags, beside the completion's: the first request of a doorbell. */
+/* In an entry's flags, beside the completion's: the first request of a doorbell. Only queues
+ * that are named by address need it, and only theirs have it on sends. */
 #define RDV_ENTRY_DOORBELL 0x80
 
 /* Laid out like the second word of a completion, with the tag in place of its status and SL. */
@@ -77,23 +79,26 @@ struct rdv_wq {
 	/* The consumer's, and all that a usual completion reads. */
 	alignas(RTE_CACHE_LINE_SIZE) uint32_t key;
 	uint16_t tail; /* Everything before it has ended. Stored with release, for the producer. */
-	uint16_t window;    /* Positions from the tail on that a usual CQE may name. */
-	uint32_t mask;	    /* Of an index into `entries`. */
-	uint32_t info_word; /* Which word of a completion gets the entry's info; see resolve.h. */
+	uint16_t window; /* Positions from the tail on that a usual CQE may name. */
+	/* For receives and for sends: its key if it has a window for those, otherwise no key. */
+	uint32_t open_keys[2];
 	struct rdv_entry *entries;
-	struct rdv_wq *next;	   /* In its bucket of the CQ's table. */
-	struct rdv_srq_link *link; /* With an SRQ, whose entries `entries` then are. */
-	void *context;
+	uint32_t mask; /* Of an index into `entries`. */
 	/* A CQE's counter names ((counter >> shift) & field) - base, modulo `modulus` + 1. */
-	uint32_t base, field;
-	uint16_t modulus; /* 0: it always means the tail. */
+	uint32_t base;
 	uint16_t last_slot;
 	uint8_t shift;
-	bool plain_srq; /* It has an SRQ, and its successes need nothing special. */
+	uint8_t sends;		   /* 1 in a send queue. */
+	bool plain_srq;		   /* It has an SRQ, and its successes need nothing special. */
+	struct rdv_srq_link *link; /* With an SRQ, whose entries `entries` then are. */
+	void *context;
+	struct rdv_wq *next; /* In its bucket of the CQ's table. */
 
 	/* The consumer's too, for the unusual. */
 	alignas(RTE_CACHE_LINE_SIZE) struct rdmadev_qp *qp;
 	struct rdmadev_cq *cq; /* NULL for an unbound direction. */
+	uint32_t field;
+	uint16_t modulus; /* 0: a counter always means the tail. */
 	enum rdv_wq_phase phase;
 	bool failed;	   /* An error was seen: CQEs that name nothing are now to be expected. */
 	bool retiring;	   /* The retire message has arrived. */
@@ -127,10 +132,14 @@ struct rdv_wq {
 		uint16_t until_signal; /* 1 if the next send must be signalled. */
 		uint16_t signal_interval;
 		uint16_t depth;
-		int refusal;	 /* The errno for every post, or 0. Set by others; atomic. */
-		uint64_t posted; /* A counter. */
+		uint8_t doorbell; /* RDV_ENTRY_DOORBELL or 0. */
+		int refusal;	  /* The errno for every post, or 0. Set by others; atomic. */
+		uint64_t posted;  /* A counter. */
 	} producer;
 };
+
+/* Sets the window. 0 sends every record to rdv_resolve_step(), unless the queue is a plain SRQ. */
+void rdv_wq_set_window(struct rdv_wq *wq, uint16_t window);
 
 /* Reads the tail again. Returns the room. */
 uint16_t rdv_wq_refresh(struct rdv_wq *wq);
@@ -158,8 +167,7 @@ rdv_post_begin(struct rdv_wq *wq, struct rdv_post *post, uint16_t n)
 		rte_errno = ENOSPC;
 		n = p->room;
 	}
-	*post = (struct rdv_post){p->entries, p->mask, p->head, p->until_signal,
-				  RDV_ENTRY_DOORBELL};
+	*post = (struct rdv_post){p->entries, p->mask, p->head, p->until_signal, p->doorbell};
 	return n;
 }
 

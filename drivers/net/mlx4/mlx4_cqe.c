@@ -10,7 +10,7 @@
 #define ARM_SOLICITED 1
 #define ARM_ANY 2
 
-static __rte_always_inline uint8_t
+static __rte_always_inline uint32_t
 load_control(const void *slot)
 {
 	return __atomic_load_n(&((const struct mlx4_cqe *)slot)->control, __ATOMIC_ACQUIRE);
@@ -234,6 +234,8 @@ carries_status(uint8_t status, bool datagram_recv __rte_unused)
 static const struct rdv_reader mlx4 = {
 	.cqe_size = sizeof(struct mlx4_cqe),
 	.shifts_sl = true,
+	.double_slots = true,
+	.namings = {.recv = RDV_BY_ORDER},
 	.control = load_control,
 	.decode = decode,
 	.decode_unusual = decode_unusual,
@@ -245,8 +247,6 @@ RDV_DEFINE_PATHS(mlx4)
 
 static struct rdv_format format = {
 	.name = "mlx4",
-	.cqe_size = sizeof(struct mlx4_cqe),
-	.double_slots = true,
 	.max_slots = MLX_MAX_SLOTS,
 	.max_qp_num = MLX_NUMBER_MASK,
 	.ring_flags = RDMADEV_RING_ETHERNET,
@@ -254,7 +254,6 @@ static struct rdv_format format = {
 	.doorbell_align = sizeof(uint32_t),
 	.arm_register_align = sizeof(uint64_t),
 	.tick_mask = TICK_MASK,
-	.recv_naming = RDV_BY_ORDER,
 	.flush_style = RDV_FLUSH_BY_REQUEST,
 	.resize_style = RDV_RESIZE_MARKER,
 	.srq_numbers = true,
@@ -273,5 +272,5 @@ static struct rdv_format format = {
 
 RTE_INIT(register_mlx4_format)
 {
-	rdv_format_register(&format);
+	rdv_format_register_with(&format, &mlx4);
 }

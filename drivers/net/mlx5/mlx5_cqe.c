@@ -16,13 +16,13 @@
 struct __attribute__((may_alias)) run {
 	union rdv_cqe next; /* Its record, but for what the mini says. */
 	struct rdv_mlx5_mini minis[RDV_MLX5_MINIS];
-	uint32_t done;
+	uint32_t used; /* Of those minis. */
 	bool solicited;
 };
 
 static_assert(sizeof(struct run) <= sizeof(((struct rdmadev_cq *)0)->run_state), "a run fits");
 
-static __rte_always_inline uint8_t
+static __rte_always_inline uint32_t
 load_control(const void *slot)
 {
 	return __atomic_load_n(&((const struct rdv_mlx5_cqe *)slot)->control, __ATOMIC_ACQUIRE);
@@ -143,7 +143,7 @@ decode_error(struct rdmadev_cq *cq, const struct rdv_mlx5_cqe *cqe, bool send, u
 }
 
 /* The length of the run that a CQE is the title of; 0 if it is none, or an impossible one. */
-static uint32_t
+static __rte_always_inline uint32_t
 run_length(const struct rdmadev_cq *cq, const struct rdv_mlx5_cqe *cqe)
 {
 	uint32_t length = rte_be_to_cpu_32(cqe->byte_len);
@@ -156,6 +156,56 @@ run_length(const struct rdmadev_cq *cq, const struct rdv_mlx5_cqe *cqe)
 											   : 0;
 }
 
+/* Makes n records from the title's and n minis, and marks the slots that they stand for. */
+static __rte_always_inline void
+expand_minis(union rdv_cqe *title, const struct rdv_mlx5_mini *minis, size_t n, uint8_t *slot,
+	     size_t slot_size, union rdv_cqe *out)
+{
+	const union rdv_cqe shared = *title;
+
+#pragma GCC unroll 8
+	for (size_t i = 0; i < n; i++) {
+		out[i] = shared;
+		out[i].position = (uint16_t)(shared.counter + i);
+		out[i].wc.byte_len = rte_be_to_cpu_32(minis[i].byte_len);
+	}
+	for (size_t i = 0; unlikely((shared.key & RDV_KEY_RECV) == 0) && i < n; i++)
+		out[i].position = rte_be_to_cpu_16(minis[i].send_counter);
+	title->position += n;
+	/* The adapter wrote no owner in these slots, so what is left there could pass for one. */
+#pragma GCC unroll 8
+	for (size_t i = 0; i < n; i++, slot += slot_size)
+		__atomic_store_n(&((struct rdv_mlx5_cqe *)slot)->control, RDV_MLX5_EMPTY,
+				 __ATOMIC_RELAXED);
+}
+
+static __rte_always_inline void
+decode_title(struct rdmadev_cq *cq, const struct rdv_mlx5_cqe *title, union rdv_cqe *out)
+{
+	rdv_cqe_make(out, class_of(title->control >> RDV_MLX5_OPCODE_SHIFT), decode(cq, title));
+	find_xrc(cq, title, out);
+}
+
+/* Decodes a run that fits the burst and the span, and so needs nothing remembered. */
+static __rte_always_inline void
+expand_whole_run(struct rdmadev_cq *cq, size_t length, union rdv_cqe *out)
+{
+	const size_t slot_size = cq->slot_size;
+	uint8_t *slot = cq->cursor;
+	const void *minis = slot + slot_size;
+	union rdv_cqe title;
+	size_t left = length;
+
+	decode_title(cq, (const void *)slot, &title);
+	for (; left >= RDV_MLX5_MINIS; left -= RDV_MLX5_MINIS, out += RDV_MLX5_MINIS) {
+		expand_minis(&title, minis, RDV_MLX5_MINIS, slot, slot_size, out);
+		minis = slot += RDV_MLX5_MINIS * slot_size;
+	}
+	if (left != 0)
+		expand_minis(&title, minis, left, slot, slot_size, out);
+	rdv_cq_advance(cq, (uint32_t)length);
+}
+
 static void
 begin_run(struct rdmadev_cq *cq, const struct rdv_mlx5_cqe *title, uint32_t length)
 {
@@ -164,66 +214,72 @@ begin_run(struct rdmadev_cq *cq, const struct rdv_mlx5_cqe *title, uint32_t leng
 
 	if (unlikely(cq->span == 1))
 		minis = rdv_ring_cqe(cq->ring, cq->span_end.slot);
-	rdv_cqe_make(&run->next, class_of(title->control >> RDV_MLX5_OPCODE_SHIFT),
-		     decode(cq, title));
-	find_xrc(cq, title, &run->next);
+	decode_title(cq, title, &run->next);
 	memcpy(run->minis, minis, sizeof(run->minis));
-	run->done = 0;
+	run->used = 0;
 	run->solicited = (title->control & RDV_MLX5_SOLICITED) != 0;
 	cq->run_left = length;
 	rdv_cq_pick_classes(cq);
 }
 
-/* Makes n records from the minis in hand, and marks their slots. */
-static __rte_always_inline void
-expand_minis(struct rdmadev_cq *cq, union rdv_cqe *out, uint32_t n, bool send)
-{
-	struct run *run = (struct run *)cq->run_state;
-	const struct rdv_mlx5_mini *minis = &run->minis[run->done % RDV_MLX5_MINIS];
-	const union rdv_cqe title = run->next;
-	const uint32_t first = title.counter + run->done;
-	const size_t slot_size = cq->slot_size;
-	uint8_t *control = cq->cursor + offsetof(struct rdv_mlx5_cqe, control);
-
-	for (uint32_t i = 0; i < n; i++, control += slot_size) {
-		uint16_t counter = send ? rte_be_to_cpu_16(minis[i].send_counter) : first + i;
-
-		out[i].words[0] = title.key | (uint64_t)counter << 32;
-		out[i].words[1] = title.summary | (uint64_t)rte_be_to_cpu_32(minis[i].byte_len)
-							  << 32;
-		memcpy(&out[i].words[2], &title.words[2], 2 * sizeof(uint64_t));
-		/* The adapter did not write an owner here, so what is left could pass for one. */
-		__atomic_store_n(control, RDV_MLX5_EMPTY, __ATOMIC_RELAXED);
-	}
-}
-
-static uint16_t
-continue_run(struct rdmadev_cq *cq, union rdv_cqe *out, uint16_t wanted)
+static __rte_always_inline uint32_t
+continue_run(struct rdmadev_cq *cq, union rdv_cqe *out, uint32_t wanted)
 {
 	struct run *run = (struct run *)cq->run_state;
 	const uint32_t n = RTE_MIN(cq->run_left, wanted);
 
 	for (uint32_t made = 0, step; made < n; made += step) {
-		uint32_t used = run->done % RDV_MLX5_MINIS;
-
-		if (used == 0 && run->done != 0)
+		if (run->used == RDV_MLX5_MINIS) {
 			memcpy(run->minis, cq->cursor, sizeof(run->minis));
-		step = RTE_MIN(RTE_MIN(n - made, RDV_MLX5_MINIS - used), cq->span);
-		if ((run->next.key & RDV_KEY_RECV) != 0)
-			expand_minis(cq, out + made, step, false);
+			run->used = 0;
+		}
+		step = RTE_MIN(RTE_MIN(n - made, RDV_MLX5_MINIS - run->used), cq->span);
+		if (step == RDV_MLX5_MINIS)
+			expand_minis(&run->next, run->minis, RDV_MLX5_MINIS, cq->cursor,
+				     cq->slot_size, out + made);
 		else
-			expand_minis(cq, out + made, step, true);
-		run->done += step;
+			expand_minis(&run->next, run->minis + run->used, step, cq->cursor,
+				     cq->slot_size, out + made);
+		run->used += step;
 		rdv_cq_advance(cq, step);
 	}
 	cq->run_left -= n;
 	if (cq->run_left == 0)
 		rdv_cq_pick_classes(cq);
-	rdv_count(&cq->stats.compressed_cqes, n);
-	return (uint16_t)n;
+	return n;
 }
 
-static void
+/* Decodes up to n records from the runs at the cursor, of which there may be none. */
+static __rte_always_inline uint32_t
+expand_runs(struct rdmadev_cq *cq, union rdv_cqe *out, uint32_t n)
+{
+	uint32_t done = 0, length;
+
+	while (done < n) {
+		const struct rdv_mlx5_cqe *cqe = (const void *)cq->cursor;
+
+		if (cq->run_left != 0) {
+			done += continue_run(cq, out + done, n - done);
+			continue;
+		}
+		if (cq->classes[load_control(cqe)] != RDV_ROW(RDV_CLASS_UNUSUAL))
+			break;
+		rte_io_rmb();
+		length = run_length(cq, cqe);
+		if (length == 0)
+			break;
+		if (length <= RTE_MIN(n - done, cq->span)) {
+			expand_whole_run(cq, length, out + done);
+			done += length;
+		} else {
+			begin_run(cq, cqe, length);
+		}
+	}
+	rdv_count(&cq->stats.compressed_cqes, done);
+	return done;
+}
+
+static __rte_noinline void
 decode_other(struct rdmadev_cq *cq, const struct rdv_mlx5_cqe *cqe, union rdv_cqe *out)
 {
 	enum rdv_mlx5_opcode opcode = cqe->control >> RDV_MLX5_OPCODE_SHIFT;
@@ -247,20 +303,15 @@ static __rte_noinline uint16_t
 decode_unusual(struct rdmadev_cq *cq, union rdv_cqe *out, uint16_t n)
 {
 	const struct rdv_mlx5_cqe *cqe = (const void *)cq->cursor;
+	uint32_t done = expand_runs(cq, out, n);
 
-	if (cq->run_left == 0) {
-		uint32_t length = run_length(cq, cqe);
-
-		if (cqe->control >> RDV_MLX5_OPCODE_SHIFT == RDV_MLX5_RESIZE)
-			return rdv_cq_pass_marker(cq, out);
-		if (length == 0) {
-			decode_other(cq, cqe, out);
-			rdv_cq_advance(cq, 1);
-			return 1;
-		}
-		begin_run(cq, cqe, length);
-	}
-	return continue_run(cq, out, n);
+	if (done != 0)
+		return (uint16_t)done;
+	if (cqe->control >> RDV_MLX5_OPCODE_SHIFT == RDV_MLX5_RESIZE)
+		return rdv_cq_pass_marker(cq, out);
+	decode_other(cq, cqe, out);
+	rdv_cq_advance(cq, 1);
+	return 1;
 }
 
 static __rte_always_inline uint64_t
@@ -326,7 +377,8 @@ carries_status(uint8_t status, bool datagram_recv __rte_unused)
 static const struct rdv_reader mlx5 = {
 	.cqe_size = sizeof(struct rdv_mlx5_cqe),
 	.first_lane = offsetof(struct rdv_mlx5_cqe, path_bits) / 16,
-	.by_position = true,
+	.double_slots = true,
+	.few_words = true,
 	.control = load_control,
 	.decode = decode,
 	.decode_unusual = decode_unusual,
@@ -338,8 +390,6 @@ RDV_DEFINE_PATHS(mlx5)
 
 static struct rdv_format format = {
 	.name = "mlx5",
-	.cqe_size = sizeof(struct rdv_mlx5_cqe),
-	.double_slots = true,
 	.max_slots = MLX_MAX_SLOTS,
 	.max_qp_num = MLX_NUMBER_MASK,
 	.ring_flags = RDMADEV_RING_USER_INDEX | RDMADEV_RING_ETHERNET,
@@ -368,5 +418,5 @@ static struct rdv_format format = {
 
 RTE_INIT(register_mlx5_format)
 {
-	rdv_format_register(&format);
+	rdv_format_register_with(&format, &mlx5);
 }

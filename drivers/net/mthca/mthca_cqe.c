@@ -24,19 +24,19 @@ enum {
 #define ARBEL_RECORD_SEQUENCE_SHIFT 3
 
 static __rte_always_inline uint32_t
-load_word(const void *slot)
+load_control(const void *slot)
 {
 	return __atomic_load_n(&((const struct mthca_cqe *)slot)->control, __ATOMIC_ACQUIRE);
 }
 
 static __rte_always_inline uint8_t
-load_control(const void *slot)
+summarise(uint32_t control)
 {
 	/* One multiplication moves the three parts to the top byte; no partial products meet there.
 	 */
 	const uint32_t gather = 1u << 24 | (SUMMARY_IS_SEND << 24) / IS_SEND | 1u;
 
-	return (load_word(slot) & (HARDWARE_OWNS | IS_SEND | OPCODE_MASK)) * gather >> 24;
+	return (control & (HARDWARE_OWNS | IS_SEND | OPCODE_MASK)) * gather >> 24;
 }
 
 static enum rdv_class
@@ -139,7 +139,7 @@ decode_unusual(struct rdmadev_cq *cq, union rdv_cqe *out, uint16_t n __rte_unuse
 static struct rdv_glance
 glance(const struct rdmadev_cq *cq, const void *slot, bool odd_lap, uint32_t ahead __rte_unused)
 {
-	return rdv_glance_of(classify(cq, load_control(slot), odd_lap));
+	return rdv_glance_of(classify(cq, summarise(load_control(slot)), odd_lap));
 }
 
 static void
@@ -251,8 +251,10 @@ carries_status(uint8_t status, bool datagram_recv __rte_unused)
 }
 
 #define SHARED_STEPS                                                                               \
-	.cqe_size = sizeof(struct mthca_cqe), .shifts_sl = true, .control = load_control,          \
-	.decode = decode, .decode_unusual = decode_unusual, .clear = clear
+	.cqe_size = sizeof(struct mthca_cqe), .shifts_sl = true,                                   \
+	.namings = {RDV_BY_ADDRESS, RDV_BY_ADDRESS, RDV_BY_ADDRESS}, .summary = summarise,         \
+	.control = load_control, .decode = decode, .decode_unusual = decode_unusual,               \
+	.clear = clear
 
 static const struct rdv_reader tavor = {SHARED_STEPS, .give_back = tavor_give_back};
 static const struct rdv_reader arbel = {SHARED_STEPS, .give_back = arbel_give_back};
@@ -284,12 +286,10 @@ static struct rdv_format formats[] = {
 RTE_INIT(register_mthca_formats)
 {
 	for (struct rdv_format *format = formats; format < formats + RTE_DIM(formats); format++) {
-		format->cqe_size = sizeof(struct mthca_cqe);
 		format->max_slots = MLX_MAX_SLOTS;
 		format->max_qp_num = MLX_NUMBER_MASK;
 		format->ring_flags = RDMADEV_RING_ETHERNET;
 		format->arm_register_align = sizeof(uint64_t);
-		format->send_naming = format->recv_naming = format->srq_naming = RDV_BY_ADDRESS;
 		format->classify = classify;
 		format->layout = describe_layout;
 		format->glance = glance;
@@ -297,6 +297,6 @@ RTE_INIT(register_mthca_formats)
 		format->write_empty = write_empty;
 		format->write = write_cqe;
 		format->carries_status = carries_status;
-		rdv_format_register(format);
+		rdv_format_register_with(format, &tavor);
 	}
 }

@@ -25,16 +25,16 @@ static_assert(RDV_CHUNK <= COUNT_MAX, "one doorbell returns the slots of any rea
 #define MAX_SLOTS (1u << 22)
 
 static __rte_always_inline uint32_t
-load_word(const void *slot)
+load_control(const void *slot)
 {
 	return __atomic_load_n(&((const struct ocrdma_cqe *)slot)->control, __ATOMIC_ACQUIRE);
 }
 
 static __rte_always_inline uint8_t
-load_control(const void *slot)
+summarise(uint32_t control)
 {
 	/* Any status carries into the bit above it. */
-	return ((load_word(slot) & (FLAGS | STATUS_MASK)) + STATUS_MASK) >> SUMMARY_SHIFT;
+	return ((control & (FLAGS | STATUS_MASK)) + STATUS_MASK) >> SUMMARY_SHIFT;
 }
 
 static uint32_t
@@ -175,7 +175,7 @@ decode_unusual(struct rdmadev_cq *cq, union rdv_cqe *out, uint16_t n __rte_unuse
 static struct rdv_glance
 glance(const struct rdmadev_cq *cq, const void *slot, bool odd_lap, uint32_t ahead __rte_unused)
 {
-	uint32_t control = load_word(slot);
+	uint32_t control = load_control(slot);
 	const struct rdv_wq *wq;
 
 	if ((control & VALID) != valid_bit(cq->ring_flags, odd_lap))
@@ -263,6 +263,8 @@ carries_status(uint8_t status, bool datagram_recv)
 
 static const struct rdv_reader ocrdma = {
 	.cqe_size = sizeof(struct ocrdma_cqe),
+	.namings = {.send = RDV_BY_SLOT, .recv = RDV_BY_ORDER, .srq = RDV_BY_TAG},
+	.summary = summarise,
 	.control = load_control,
 	.decode = decode,
 	.decode_unusual = decode_unusual,
@@ -274,7 +276,6 @@ RDV_DEFINE_PATHS(ocrdma)
 
 static struct rdv_format format = {
 	.name = "ocrdma",
-	.cqe_size = sizeof(struct ocrdma_cqe),
 	.any_slot_count = true,
 	.any_queue_size = true,
 	.max_slots = MAX_SLOTS,
@@ -282,9 +283,6 @@ static struct rdv_format format = {
 	.ring_flags = RDMADEV_RING_CLEAR_VALID | RDMADEV_RING_ETHERNET,
 	.doorbell_align = sizeof(uint32_t),
 	.arm_register_align = sizeof(uint32_t),
-	.send_naming = RDV_BY_SLOT,
-	.recv_naming = RDV_BY_ORDER,
-	.srq_naming = RDV_BY_TAG,
 	.flush_style = RDV_FLUSH_BY_QP,
 	.resize_style = RDV_RESIZE_LOGICAL,
 	.coalesces = true,
@@ -303,5 +301,5 @@ static struct rdv_format format = {
 
 RTE_INIT(register_ocrdma_format)
 {
-	rdv_format_register(&format);
+	rdv_format_register_with(&format, &ocrdma);
 }

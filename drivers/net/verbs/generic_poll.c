@@ -72,17 +72,8 @@ read_completions(struct rdmadev_cq *cq, union rdv_cqe *cqes, uint64_t *ticks __r
 	return (uint16_t)got;
 }
 
-static uint16_t
-poll_provider(struct rdmadev_cq *cq, struct rdmadev_wc *wc, uint16_t n)
-{
-	if (unlikely(!rdv_cq_gate_open(cq)))
-		return rdv_cq_poll_attentive(cq, wc, n);
-	return rdv_cq_poll_ring(cq, wc, n);
-}
-
 const struct rdv_format rdv_generic_format = {
 	.name = "verbs",
 	.max_qp_num = RDMADEV_QP_NUM_MAX,
-	.poll = poll_provider,
 	.read = {[RDMADEV_PATH_SCALAR] = read_completions},
 };

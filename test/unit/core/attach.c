@@ -69,7 +69,7 @@ a_bad_geometry_is_refused_and_reserves_nothing(const struct subject *subject)
 		assert_bad_geometry(user_index, 1u << 24, "index");
 	if (!puppet.format->any_queue_size)
 		assert_bad_geometry(recv.slots, 7, "power of two");
-	if (puppet.format->send_naming == RDV_BY_ADDRESS) {
+	if (puppet.format->namings.send == RDV_BY_ADDRESS) {
 		assert_bad_geometry(send.stride, 96, "96");
 		assert_bad_geometry(send.offset, 100, "100");
 	}

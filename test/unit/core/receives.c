@@ -51,7 +51,7 @@ receives_end_in_the_order_that_the_cqes_give(const struct subject *subject)
 		ended = 0;
 		for (uint32_t i = 0; i < (round != 0 ? DEPTH : DEPTH / 2); i++) {
 			/* Some formats' CQEs do not say which receive they are for. */
-			uint16_t id = puppet.format->recv_naming == RDV_BY_ORDER ? i : order[i];
+			uint16_t id = puppet.format->namings.recv == RDV_BY_ORDER ? i : order[i];
 
 			expect_receive(&puppet, success_of(qp, false, first + id), id);
 			ended |= 1u << id;
