@@ -12,6 +12,8 @@ struct rdmadev_qp {
 	struct rdmadev_qp_burst burst;
 	void *priv;
 	struct rdv_limits send_limits, recv_limits;
+	/* The driver's, for what its posts need: following `priv` would cost them a cache miss. */
+	alignas(RTE_CACHE_LINE_SIZE) uint64_t driver_line[8];
 
 	struct rdv_wq sq, rq;
 

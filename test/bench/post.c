@@ -108,6 +108,7 @@ add_cells(const struct row *row, const struct post_shape *shape, struct bench_ro
 
 	open_side(&sides[0], &post_ours, shape);
 	open_side(&sides[1], &post_library, shape);
+	RIG_CHECK(sides[0].qps[0]->sq.slots == sides[1].qps[0]->sq.slots);
 	for (int kind = 0; kind < 2 && row->rounds[kind] != NULL; kind++) {
 		for (int evicted = 0; evicted <= !row->split; evicted++) {
 			struct bench_cell *cell = &result->cells[result->count++];

@@ -1,5 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* The peer of the post benchmark: plain verbs on the vendor's library. */
+#include <string.h>
+
 #include <rte_common.h>
 
 #include "post.h"
@@ -43,14 +45,26 @@ prepare_requests(bool signal_all)
 static void
 open_queues(const struct post_shape *shape, struct rig_qp **views)
 {
-	struct ibv_qp_init_attr attr = {.qp_type = IBV_QPT_RC,
-					.cap = {shape->depth, shape->depth, 1, 1, 0}};
+	struct ibv_qp_init_attr_ex attr = {
+		.qp_type = IBV_QPT_RC,
+		.cap = {shape->depth, shape->depth, 1, 1, 0},
+		.comp_mask = IBV_QP_INIT_ATTR_PD,
+		.send_ops_flags = IBV_QP_EX_WITH_SEND | IBV_QP_EX_WITH_RDMA_WRITE,
+	};
 
+	/* Then its send rings are as small as those of our mlx5 driver. */
+	if (strcmp(shape->driver, "mlx5") == 0)
+		attr.comp_mask |= IBV_QP_INIT_ATTR_SEND_OPS_FLAGS;
 	rig_open(&device, shape->model);
+	attr.pd = device.pd;
 	attr.send_cq = attr.recv_cq = cq = rig_make_cq(&device, shape->cq_slots);
 	attr.srq = srq = shape->srq_depth != 0 ? rig_make_srq(&device, shape->srq_depth, 1) : NULL;
 	for (qp_count = 0; qp_count < shape->qps; qp_count++) {
-		qps[qp_count] = rig_make_qp(&device, attr);
+		struct ibv_qp_init_attr_ex granted = attr;
+
+		qps[qp_count] = ibv_create_qp_ex(device.context, &granted);
+		RIG_CHECK(qps[qp_count] != NULL);
+		rig_connect(qps[qp_count], qps[qp_count]->qp_num, 0);
 		views[qp_count] = rig_qp(qps[qp_count]->handle);
 		/* So that a QP number is an index, the cheapest look-up that there is. */
 		RIG_CHECK(qps[qp_count]->qp_num == qps[0]->qp_num + qp_count);

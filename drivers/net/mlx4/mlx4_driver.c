@@ -9,6 +9,8 @@
 #include <rte_cycles.h>
 #include <rte_ether.h>
 
+#include <rdmadev_verbs.h>
+
 #include "net/mlx4/mlx4_send.h"
 #include "net/verbs/direct.h"
 
@@ -137,9 +139,9 @@ queue_geometry(void *buffer, int offset, uint32_t slots, int shift)
 static int
 adopt_qp(struct rdmadev_qp *qp, struct rdmadev_qp_geometry *geometry)
 {
-	struct rdv_direct_qp *own = qp->priv;
+	struct rdv_direct_qp *own = rdv_direct_qp(qp);
 	struct mlx4dv_qp raw = {0};
-	struct mlx4dv_obj object = {.qp = {own->verbs.handle, &raw}};
+	struct mlx4dv_obj object = {.qp = {rdmadev_verbs_qp(qp), &raw}};
 	bool datagram = qp->attr.type == RDMADEV_QP_UD;
 	int ret = expose(qp->dev, &object, MLX4DV_OBJ_QP);
 
@@ -227,7 +229,7 @@ adopt_ah(struct rdmadev_ah *ah)
 static const struct rdv_verbs_path mlx4_path = {
 	.cqe_format = "mlx4",
 	.device_size = sizeof(struct rdv_verbs),
-	.qp_size = sizeof(struct rdv_direct_qp),
+	.qp_size = sizeof(struct rdv_verbs_qp),
 	.srq_size = sizeof(struct rdv_direct_srq),
 	.ah_size = sizeof(struct rdv_direct_ah),
 	.open = prepare_device,

@@ -5,6 +5,8 @@
 
 #include <infiniband/mlx5dv.h>
 
+#include <rdmadev_verbs.h>
+
 #include "net/mlx5/mlx5_send.h"
 #include "net/verbs/direct.h"
 
@@ -159,9 +161,9 @@ create_qp(struct rdmadev_qp *qp, struct ibv_qp_init_attr_ex *init)
 static int
 adopt_qp(struct rdmadev_qp *qp, struct rdmadev_qp_geometry *geometry)
 {
-	struct rdv_direct_qp *own = qp->priv;
+	struct rdv_direct_qp *own = rdv_direct_qp(qp);
 	struct mlx5dv_qp raw = {0};
-	struct mlx5dv_obj object = {.qp = {own->verbs.handle, &raw}};
+	struct mlx5dv_obj object = {.qp = {rdmadev_verbs_qp(qp), &raw}};
 	bool datagram = qp->attr.type == RDMADEV_QP_UD;
 	int ret = expose(qp->dev, &object, MLX5DV_OBJ_QP);
 
@@ -218,7 +220,7 @@ adopt_ah(struct rdmadev_ah *ah)
 static const struct rdv_verbs_path mlx5_path = {
 	.cqe_format = "mlx5",
 	.device_size = sizeof(struct mlx5_device),
-	.qp_size = sizeof(struct rdv_direct_qp),
+	.qp_size = sizeof(struct rdv_verbs_qp),
 	.srq_size = sizeof(struct rdv_direct_srq),
 	.ah_size = sizeof(struct rdv_direct_ah),
 	.has_cqe_size = true,

@@ -72,13 +72,21 @@ rdv_field_pair(rte_be32_t first, rte_be32_t second)
 /* Both adapters take this much addressing in a UD WQE, after its control segment. */
 #define RDV_DATAGRAM_SEGMENTS 3
 
-/* The `priv` of each object. */
-struct rdv_direct_qp {
-	struct rdv_verbs_qp verbs;
+struct __attribute__((may_alias)) rdv_direct_qp {
 	struct rdv_direct_sq sq;
 	struct rdv_direct_rq rq;
 };
 
+static_assert(sizeof(struct rdv_direct_qp) <= RTE_SIZEOF_FIELD(struct rdmadev_qp, driver_line),
+	      "it lies in the QP itself");
+
+static __rte_always_inline struct rdv_direct_qp *
+rdv_direct_qp(struct rdmadev_qp *qp)
+{
+	return (struct rdv_direct_qp *)qp->driver_line;
+}
+
+/* The `priv` of these two objects. */
 struct rdv_direct_srq {
 	struct rdv_verbs_srq verbs;
 	struct rdv_direct_rq rq;

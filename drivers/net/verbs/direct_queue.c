@@ -78,7 +78,7 @@ void
 rdv_direct_adopt_rq(struct rdmadev_qp *qp, const struct rdmadev_queue_geometry *geometry,
 		    rte_be32_t *record)
 {
-	struct rdv_direct_qp *own = qp->priv;
+	struct rdv_direct_qp *own = rdv_direct_qp(qp);
 
 	own->rq = receive_queue(geometry, record);
 	rdv_direct_pick_recv(qp);

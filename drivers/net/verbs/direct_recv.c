@@ -54,7 +54,7 @@ static uint32_t
 write_receives(struct rdmadev_qp *qp, struct rdv_post *post, const struct rdmadev_recv_wr *wr,
 	       uint32_t n)
 {
-	const struct rdv_direct_rq rq = ((const struct rdv_direct_qp *)qp->priv)->rq;
+	const struct rdv_direct_rq rq = rdv_direct_qp(qp)->rq;
 	uint32_t i;
 
 	for (i = 0; i < n; i++, wr++) {
@@ -73,7 +73,7 @@ publish(struct rdmadev_qp *qp, const struct rdv_post *post, uint32_t count)
 {
 	if (likely(count != 0)) {
 		rdv_post_end(&qp->rq, post, (uint16_t)count);
-		rdv_write_record(((const struct rdv_direct_qp *)qp->priv)->rq.record, post->head);
+		rdv_write_record(rdv_direct_qp(qp)->rq.record, post->head);
 	}
 	return (uint16_t)count;
 }
@@ -156,7 +156,7 @@ finish_post(struct rdmadev_qp *qp, struct rdv_post post, const struct rdmadev_re
 static RDV_AVX2 uint16_t
 post_recv_avx2(struct rdmadev_qp *qp, const struct rdmadev_recv_wr *wr, uint16_t n)
 {
-	const struct rdv_direct_rq *rq = &((const struct rdv_direct_qp *)qp->priv)->rq;
+	const struct rdv_direct_rq *rq = &rdv_direct_qp(qp)->rq;
 	struct rdv_post post;
 	uint32_t done;
 
@@ -173,7 +173,7 @@ rdv_direct_pick_recv(struct rdmadev_qp *qp)
 #ifdef GROUP
 	/* The CQ's path has been chosen from the CPU and EAL's limit. */
 	if (qp->rq.cq != NULL && qp->rq.cq->attr.path >= RDMADEV_PATH_AVX2 &&
-	    ((const struct rdv_direct_qp *)qp->priv)->rq.segments == 1)
+	    rdv_direct_qp(qp)->rq.segments == 1)
 		qp->burst.post_recv = post_recv_avx2;
 #endif
 }

@@ -97,7 +97,7 @@ static __rte_always_inline uint32_t
 rdv_send_run(struct rdmadev_qp *qp, struct rdv_post *post, const struct rdmadev_send_wr *wr,
 	     uint32_t n, const struct rdv_send_writers *writers)
 {
-	const struct rdv_direct_sq *sq = &((const struct rdv_direct_qp *)qp->priv)->sq;
+	const struct rdv_direct_sq *sq = &rdv_direct_qp(qp)->sq;
 	struct rdv_run run = rdv_run_begin(qp, post, wr, n, sq->mask);
 	struct rdv_send first = {wr, &rdv_direct_ops[wr->opcode], 0, post->head, run.flags};
 
@@ -113,7 +113,7 @@ static __rte_always_inline void
 rdv_send_one(struct rdmadev_qp *qp, struct rdv_post *post, const struct rdmadev_send_wr *wr,
 	     const struct rdv_send_writers *writers)
 {
-	const struct rdv_direct_sq *sq = &((const struct rdv_direct_qp *)qp->priv)->sq;
+	const struct rdv_direct_sq *sq = &rdv_direct_qp(qp)->sq;
 	struct rdv_send send = rdv_send_record(
 		qp, post, wr, wr->flags | qp->send_limits.forced_flags, wr->sge.length);
 	union rdv_segment *wqe = rdv_send_wqe(sq, send.position, writers);
@@ -128,7 +128,7 @@ static __rte_always_inline bool
 rdv_send_any(struct rdmadev_qp *qp, struct rdv_post *post, const struct rdmadev_send_wr *wr,
 	     bool datagram, const struct rdv_send_writers *writers)
 {
-	const struct rdv_direct_sq *sq = &((const struct rdv_direct_qp *)qp->priv)->sq;
+	const struct rdv_direct_sq *sq = &rdv_direct_qp(qp)->sq;
 	struct rdv_send send;
 	uint32_t length, segments;
 	int error = rdv_send_check(&qp->send_limits, wr, &length);
@@ -163,7 +163,7 @@ static __rte_always_inline uint16_t
 rdv_send_burst(struct rdmadev_qp *qp, const struct rdmadev_send_wr *wr, uint16_t n, bool datagram,
 	       const struct rdv_send_writers *writers)
 {
-	const struct rdv_direct_sq *sq = &((const struct rdv_direct_qp *)qp->priv)->sq;
+	const struct rdv_direct_sq *sq = &rdv_direct_qp(qp)->sq;
 	struct rdv_post post;
 	uint32_t done = 0;
 	uint16_t last = 0;
