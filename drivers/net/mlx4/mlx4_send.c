@@ -8,7 +8,7 @@
 #include "net/mlx4/mlx4_send.h"
 #include "net/verbs/direct_send.h"
 
-#define PREFETCH_SLOTS 2 /* Few, since the adapter reads them back. */
+#define PREFETCH_SLOTS 4 /* Few, since the adapter reads them back. */
 #define ODD_LAP (UINT32_C(1) << 31)
 #define SEGMENTS_MASK 0x3f
 #define STAMP UINT32_MAX /* Starts a later block that is not valid. */

@@ -73,12 +73,11 @@ rdv_send_record(struct rdmadev_qp *qp, struct rdv_post *post, const struct rdmad
 
 static __rte_always_inline void
 rdv_send_write_run(const struct rdv_direct_sq *sq, struct rdv_run *run,
-		   const struct rdv_send *first, bool remote,
+		   const struct rdv_send *first, bool remote, uint32_t imm_mask,
 		   const struct rdv_send_writers *writers)
 {
 	const size_t stride = rdv_send_stride(sq, writers);
 	const union rdv_segment control = writers->control(sq, first, 2u + remote);
-	const uint32_t imm_mask = first->op->imm_mask;
 	const struct rdmadev_send_wr *wr = first->wr;
 	union rdv_segment *wqe = rdv_send_wqe(sq, first->position, writers);
 
@@ -101,10 +100,12 @@ rdv_send_run(struct rdmadev_qp *qp, struct rdv_post *post, const struct rdmadev_
 	struct rdv_run run = rdv_run_begin(qp, post, wr, n, sq->mask);
 	struct rdv_send first = {wr, &rdv_direct_ops[wr->opcode], 0, post->head, run.flags};
 
-	if (first.op->data_at > 1)
-		rdv_send_write_run(sq, &run, &first, true, writers);
+	if (wr->opcode == RDMADEV_WR_SEND)
+		rdv_send_write_run(sq, &run, &first, false, 0, writers);
+	else if (first.op->data_at > 1)
+		rdv_send_write_run(sq, &run, &first, true, first.op->imm_mask, writers);
 	else
-		rdv_send_write_run(sq, &run, &first, false, writers);
+		rdv_send_write_run(sq, &run, &first, false, UINT32_MAX, writers);
 	return rdv_run_end(qp, post, &run);
 }
 
