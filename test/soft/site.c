@@ -369,7 +369,8 @@ cable_reseal(struct rte_mbuf *frame, int extra)
 	struct rte_ipv4_hdr *ip =
 		rte_pktmbuf_mtod_offset(frame, struct rte_ipv4_hdr *, RTE_ETHER_HDR_LEN);
 	struct rte_udp_hdr *udp = (struct rte_udp_hdr *)(ip + 1);
-	struct rdv_soft_span span = {(uint8_t *)ip, frame->data_len + extra - RTE_ETHER_HDR_LEN};
+	struct rdv_soft_span span = {(uint8_t *)ip, frame->data_len + extra - RTE_ETHER_HDR_LEN,
+				     false};
 
 	frame->pkt_len = frame->data_len += extra;
 	ip->total_length = rte_cpu_to_be_16((uint16_t)span.length);

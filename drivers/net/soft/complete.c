@@ -25,12 +25,13 @@ enter_error_state(struct rdv_soft_qp *qp)
 void
 rdv_soft_stop(struct rdv_soft_qp *qp)
 {
+	/* Also if it is silent: the request that overran its CQ has left it owing a NAK. */
+	rdv_soft_unschedule(qp);
 	if (qp->silent)
 		return;
 	enter_error_state(qp);
 	qp->silent = true;
 	qp->engine->failed_qps--;
-	rdv_soft_unschedule(qp);
 	flush_writers(qp->engine);
 	if (qp->srq != NULL && qp->responder.holding)
 		qp->srq->returned[qp->srq->returned_count++] = qp->responder.position;
@@ -38,7 +39,7 @@ rdv_soft_stop(struct rdv_soft_qp *qp)
 }
 
 /* No CQE can tell of this failure, so the library flushes. */
-static __rte_cold void
+static void
 stop_for_overrun(struct rdv_soft_qp *qp)
 {
 	rdv_soft_stop(qp);
@@ -46,19 +47,11 @@ stop_for_overrun(struct rdv_soft_qp *qp)
 	rdv_qp_flush(qp->qp);
 }
 
-bool
-rdv_soft_report(struct rdv_soft_qp *qp, struct rdv_soft_cq *cq, const struct rdv_report *report)
+void
+rdv_soft_overran(struct rdv_soft_qp *qp, struct rdv_soft_cq *cq)
 {
-	if (!cq->unflushed) {
-		cq->unflushed = true;
-		cq->next_unflushed = qp->engine->unflushed;
-		qp->engine->unflushed = cq;
-	}
-	if (likely(rdv_writer_put(cq->writer, report)))
-		return true;
 	cq->overran = qp->engine->overran = true;
 	stop_for_overrun(qp);
-	return false;
 }
 
 static bool
@@ -100,6 +93,7 @@ bool
 rdv_soft_complete_sends(struct rdv_soft_qp *qp, uint16_t end, const void *payload)
 {
 	struct rdv_soft_requester *req = &qp->requester;
+	const struct rdv_soft_wqes wqes = qp->sends;
 	bool coalesces = qp->engine->device->format->coalesces;
 	uint16_t count = end - req->done;
 	bool faulty = false;
@@ -111,16 +105,17 @@ rdv_soft_complete_sends(struct rdv_soft_qp *qp, uint16_t end, const void *payloa
 		count = (uint16_t)RTE_MIN((uint32_t)count, req->fault.after);
 		req->fault.after -= count;
 	}
-	for (; count != 0; count--) {
-		const struct rdv_soft_wqe *wqe = rdv_soft_wqe_at(&qp->sends, req->done++);
+	for (uint16_t at = req->done, stop = at + count; at != stop; at++) {
+		const struct rdv_soft_wqe *wqe = rdv_soft_wqe_at(&wqes, at);
 
 		if ((wqe->flags & RDMADEV_SEND_SIGNALED) == 0)
 			continue;
-		report = send_report(qp, req->done - 1);
+		report = send_report(qp, at);
 		report.payload = payload;
 		if (!coalesces && !rdv_soft_report(qp, qp->send_cq, &report))
 			return false;
 	}
+	req->done += count;
 	if (coalesces && report.wq != NULL && !rdv_soft_report(qp, qp->send_cq, &report))
 		return false;
 	if (unlikely(faulty))

@@ -16,6 +16,7 @@
 #define ADDRESS_TEXT 64
 #define DSCP_SHIFT 2
 #define ECN_CAPABLE 2
+#define LONGEST_ACK_DELAY_US 1000
 
 struct subnet_arguments {
 	char address[ADDRESS_TEXT], gateway[ADDRESS_TEXT];
@@ -29,7 +30,7 @@ struct arguments {
 	char port[RDMADEV_NAME_MAX], mac[ADDRESS_TEXT];
 	uint32_t share, queues, txq, port_mtu;
 	struct subnet_arguments ipv4, ipv6;
-	uint32_t vlan, dscp, ecn, seed;
+	uint32_t vlan, dscp, ecn, ack_delay, seed;
 };
 
 static int
@@ -69,6 +70,7 @@ parse(const char *args, struct arguments *to, struct rdv_soft_extras *extras)
 		{"vlan", .number = &to->vlan, .most = RTE_ETHER_MAX_VLAN_ID - 1},
 		{"dscp", .number = &to->dscp, .most = UINT8_MAX >> DSCP_SHIFT},
 		{"ecn", .number = &to->ecn, .most = 1},
+		{"ack_delay", .number = &to->ack_delay, .most = LONGEST_ACK_DELAY_US},
 		{"loss", .percent = &extras->impairments.loss},
 		{"duplicate", .percent = &extras->impairments.duplicate},
 		{"reorder", .percent = &extras->impairments.reorder},
@@ -271,6 +273,7 @@ rdv_soft_configure(struct rdv_soft_device *device, const char *text, struct rdv_
 	else if (!rdv_soft_has_port(device))
 		device->mtu = ROCE_MAX_MTU;
 	device->max_qps = RTE_MIN(args.max_qps, device->format->max_qp_num - ROCE_MANAGEMENT_QP);
+	device->ack_delay = rdv_soft_cycles(args.ack_delay * (NS_PER_S / US_PER_S));
 	extras->impairments.seed = args.seed;
 	return 0;
 }

@@ -21,7 +21,7 @@
 int
 rdv_soft_engine_create(struct rdv_soft_device *device, uint16_t index)
 {
-	unsigned int lanes = device->engine_count + 2;
+	unsigned int lanes = device->engine_count + 3;
 	size_t own = RTE_CACHE_LINE_ROUNDUP(sizeof(struct rdv_soft_engine) +
 					    lanes * sizeof(struct rdv_soft_lane));
 	size_t bells = rdv_soft_bells_size(device->max_qps);
@@ -36,7 +36,8 @@ rdv_soft_engine_create(struct rdv_soft_device *device, uint16_t index)
 	engine->send_bells = rdv_soft_bells_at(memory + own, device->max_qps);
 	engine->recv_bells = rdv_soft_bells_at(memory + own + bells, device->max_qps);
 	engine->qps = (struct rdv_soft_qp **)(memory + own + 2 * bells);
-	engine->port_lane = &engine->lanes[lanes - 2];
+	engine->port_lane = &engine->lanes[lanes - 3];
+	engine->delay_lane = &engine->lanes[lanes - 2];
 	engine->parking.lane = &engine->lanes[lanes - 1];
 	TAILQ_INIT(&engine->timed);
 	for (unsigned int i = 0; i < lanes; i++) {
@@ -54,25 +55,28 @@ rdv_soft_engine_destroy(struct rdv_soft_engine *engine)
 	rte_free(engine);
 }
 
+static __rte_always_inline bool
+try_lock(struct rdv_soft_engine *engine)
+{
+	/* Pairs with the release in rdv_soft_unlock(). */
+	return !__atomic_load_n(&engine->locked, __ATOMIC_RELAXED) &&
+	       !__atomic_exchange_n(&engine->locked, true, __ATOMIC_ACQUIRE);
+}
+
 void
 rdv_soft_lock(struct rdv_soft_engine *engine)
 {
-	__atomic_fetch_add(&engine->lock, RDV_SOFT_WAITER, __ATOMIC_RELAXED);
-	for (unsigned int spins = 0;; spins++) {
-		uint32_t lock = __atomic_load_n(&engine->lock, __ATOMIC_RELAXED);
-
-		/* Pairs with the release in rdv_soft_unlock(). */
-		if ((lock & RDV_SOFT_HELD) == 0 &&
-		    __atomic_compare_exchange_n(&engine->lock, &lock,
-						lock - RDV_SOFT_WAITER + RDV_SOFT_HELD, false,
-						__ATOMIC_ACQUIRE, __ATOMIC_RELAXED))
-			return;
+	if (try_lock(engine))
+		return;
+	__atomic_fetch_add(&engine->waiters, 1, __ATOMIC_RELAXED);
+	for (unsigned int spins = 0; !try_lock(engine); spins++) {
 		/* The holder may have lost its CPU to this very thread. */
 		if (spins < SPINS_BEFORE_YIELD)
 			rte_pause();
 		else
 			sched_yield();
 	}
+	__atomic_fetch_sub(&engine->waiters, 1, __ATOMIC_RELAXED);
 }
 
 void
@@ -81,13 +85,14 @@ rdv_soft_unlock(struct rdv_soft_engine *engine)
 	uint32_t attention = 0;
 
 	rdv_soft_settle(engine);
-	if (engine->busy_lanes != 0 || !TAILQ_EMPTY(&engine->timed))
+	if (engine->busy_lanes != 0 || !TAILQ_EMPTY(&engine->timed) ||
+	    !TAILQ_EMPTY(&engine->delay_lane->answering))
 		attention |= RDV_SOFT_HAS_WORK;
 	if (engine->failed_qps != 0)
 		attention |= RDV_SOFT_HAS_FAILED_QPS;
 	engine->now = 0;
 	__atomic_store_n(&engine->attention, attention, __ATOMIC_RELAXED);
-	__atomic_fetch_sub(&engine->lock, RDV_SOFT_HELD, __ATOMIC_RELEASE);
+	__atomic_store_n(&engine->locked, false, __ATOMIC_RELEASE);
 }
 
 void
@@ -167,6 +172,21 @@ rdv_soft_unschedule(struct rdv_soft_qp *qp)
 	if (qp->answering != NULL)
 		stop_answering(qp);
 	rdv_soft_wait(qp, RDV_SOFT_WAIT_NONE, 0);
+}
+
+void
+rdv_soft_recall_qps(struct rdv_soft_engine *engine, struct rdv_soft_lane *from)
+{
+	struct rdv_soft_lane *to = engine->port_lane;
+	struct rdv_soft_qp *qp;
+
+	TAILQ_FOREACH(qp, &from->answering, answering_link)
+		qp->answering = to;
+	TAILQ_FOREACH(qp, &from->requesting, requesting_link)
+		qp->requesting = to;
+	TAILQ_CONCAT(&to->answering, &from->answering, answering_link);
+	TAILQ_CONCAT(&to->requesting, &from->requesting, requesting_link);
+	engine->busy_lanes |= to->bit;
 }
 
 /* Gives the lane's QPs their turns while it has room. Answers go first, but leave half of it. */
@@ -267,6 +287,9 @@ run_pass(struct rdv_soft_engine *engine)
 								      answer_receive_doorbell,
 								      engine},
 				      engine->slots_used);
+	if (!TAILQ_EMPTY(&engine->delay_lane->answering) &&
+	    rdv_soft_now(engine) >= engine->acks_due)
+		rdv_soft_recall_qps(engine, engine->delay_lane);
 	work = rdv_soft_transmit(engine);
 	if (engine->polls_port)
 		work += rdv_soft_port_receive(engine);
@@ -311,11 +334,9 @@ is_idle(const struct rdv_soft_engine *engine, unsigned int engines)
 static __rte_noinline unsigned int
 try_pass(struct rdv_soft_engine *engine)
 {
-	uint32_t unlocked = 0;
 	unsigned int work;
 
-	if (!__atomic_compare_exchange_n(&engine->lock, &unlocked, RDV_SOFT_HELD, false,
-					 __ATOMIC_ACQUIRE, __ATOMIC_RELAXED))
+	if (__atomic_load_n(&engine->waiters, __ATOMIC_RELAXED) != 0 || !try_lock(engine))
 		return 0;
 	work = likely(!engine->dead) ? run_pass(engine) : 0;
 	rdv_soft_unlock(engine);

@@ -57,7 +57,8 @@ admit(const struct rdv_soft_qp *qp, const struct rdv_soft_packet *packet)
 	return RDV_SOFT_RX_PACKETS;
 }
 
-static __rte_always_inline void
+/* Returns whether it was a request that the QP was allowed to see. */
+static __rte_always_inline bool
 deliver(struct rdv_soft_engine *engine, struct rdv_soft_qp *qp,
 	const struct rdv_soft_packet *packet)
 {
@@ -66,60 +67,129 @@ deliver(struct rdv_soft_engine *engine, struct rdv_soft_qp *qp,
 
 	if (unlikely(verdict != RDV_SOFT_RX_PACKETS)) {
 		rdv_soft_count(engine, verdict);
-		return;
+		return false;
 	}
 	if (unlikely((packet->traits & ROCE_IS_CNP) != 0)) {
 		rdv_soft_take_cnp(qp);
-		return;
+		return false;
 	}
 	if (unlikely((rdv_soft_traffic_class(packet->ip) & RDV_SOFT_ECN_MASK) ==
 		     RDV_SOFT_ECN_MASK) &&
 	    qp->transport != ROCE_UD)
 		rdv_soft_note_congestion(qp);
-	if ((packet->traits & ROCE_IS_RESPONSE) != 0)
+	if ((packet->traits & ROCE_IS_RESPONSE) != 0) {
 		rdv_soft_take_response(qp, packet);
-	else
-		rdv_soft_take_request(qp, packet);
+		return false;
+	}
+	rdv_soft_take_request(qp, packet);
+	return true;
 }
 
-/* The frames of a burst that are this engine's. */
+/* The frames of a burst that are this engine's. Only the leaders of trains are taken apart. */
 struct burst {
-	unsigned int count;
-	struct rdv_soft_packet packets[RDV_SOFT_BURST];
+	unsigned int count, trains;
 	struct rdv_soft_span spans[RDV_SOFT_BURST];
-	struct rdv_soft_qp *qps[RDV_SOFT_BURST];
+	struct train {
+		struct rdv_soft_packet leader;
+		struct rdv_soft_qp *qp;
+		unsigned int end; /* In `spans`. */
+	} train[RDV_SOFT_BURST];
 };
 
-/* Adds a frame to the burst, or counts why not. Returns false if it has gone to another engine. */
-static __rte_always_inline bool
-sort_frame(struct rdv_soft_engine *engine, struct rte_mbuf *frame, struct burst *burst)
+enum destiny {
+	LEADS,
+	SPENT,
+	HANDED_OVER,
+};
+
+static __rte_always_inline enum destiny
+sort_frame(struct rdv_soft_engine *engine, struct rte_mbuf *frame, struct train *train,
+	   struct rdv_soft_span *span)
 {
 	const struct rdv_soft_device *device = engine->device;
-	struct rdv_soft_packet *packet = &burst->packets[burst->count];
+	struct rdv_soft_packet *packet = &train->leader;
 	enum rdv_soft_verdict verdict =
-		rdv_soft_parse(rte_pktmbuf_mtod(frame, uint8_t *), frame->data_len, packet,
-			       &burst->spans[burst->count]);
-	struct rdv_soft_qp *qp;
+		rdv_soft_parse(rte_pktmbuf_mtod(frame, uint8_t *), frame->data_len, packet, span);
 
 	if (unlikely(verdict == RDV_SOFT_NOT_ROCE ||
 		     !is_for_us(device, packet, packet->vlan_tci & RDV_SOFT_VLAN_ID_MASK))) {
 		if (!rdv_soft_has_port(device) ||
 		    rdv_soft_host_input(engine, frame) == RDV_SOFT_FOREIGN)
 			rdv_soft_count(engine, RDV_SOFT_DROP_NOT_OURS);
-		return true;
+		return SPENT;
 	}
 	if (unlikely(verdict != RDV_SOFT_ROCE)) {
 		rdv_soft_count(engine, verdict == RDV_SOFT_MALFORMED ? RDV_SOFT_DROP_MALFORMED
 								     : RDV_SOFT_DROP_OPCODE);
-		return true;
+		return SPENT;
 	}
-	qp = rdv_soft_qp_find(device, rdv_soft_dest_qp(packet));
-	if (qp != NULL && qp->engine != engine) {
-		rdv_soft_hand_over(engine, qp->engine_index, frame);
-		return false;
+	train->qp = rdv_soft_qp_find(device, rdv_soft_dest_qp(packet));
+	if (train->qp == NULL || train->qp->engine == engine)
+		return LEADS;
+	rdv_soft_hand_over(engine, train->qp->engine_index, frame);
+	return HANDED_OVER;
+}
+
+/* Whether 32 to 64 bytes are equal. */
+static __rte_always_inline bool
+same_headers(const uint8_t *a, const uint8_t *b, size_t length)
+{
+	typedef uint64_t block __attribute__((vector_size(16), aligned(1), may_alias));
+	const block *a_head = (const block *)a, *a_tail = (const block *)(a + length) - 2;
+	const block *b_head = (const block *)b, *b_tail = (const block *)(b + length) - 2;
+	block difference = (a_head[0] ^ b_head[0]) | (a_head[1] ^ b_head[1]) |
+			   (a_tail[0] ^ b_tail[0]) | (a_tail[1] ^ b_tail[1]);
+
+	return (difference[0] | difference[1]) == 0;
+}
+
+/* Gives the spans of the frames that follow the first, after its own. Returns how many do. */
+static __rte_always_inline unsigned int
+couple(struct rte_mbuf *const *frames, unsigned int n, const struct rdv_soft_packet *leader,
+       struct rdv_soft_span *spans)
+{
+	const size_t start = offsetof(struct rte_ether_hdr, ether_type);
+	const uint8_t *first = rte_pktmbuf_mtod(frames[0], uint8_t *);
+	const size_t common = (size_t)(&leader->bth->ack_request - first) - start;
+	const size_t ip_offset = (size_t)(leader->ip - first);
+	const uint16_t frame_length = frames[0]->data_len;
+	const uint32_t length = spans[0].length;
+	unsigned int i;
+
+	for (i = 1; i < n; i++) {
+		uint8_t *frame = rte_pktmbuf_mtod(frames[i], uint8_t *);
+
+		if (frames[i]->data_len != frame_length ||
+		    !same_headers(frame + start, first + start, common))
+			break;
+		spans[i] = (struct rdv_soft_span){frame + ip_offset, length, true};
 	}
-	burst->qps[burst->count++] = qp;
-	return true;
+	return i - 1;
+}
+
+/* `corrupt` has a bit for each of the n spans. */
+static __rte_always_inline void
+deliver_train(struct rdv_soft_engine *engine, const struct train *train,
+	      const struct rdv_soft_span *spans, unsigned int n, uint64_t corrupt)
+{
+	for (unsigned int i = 0; i < n;) {
+		struct rdv_soft_packet follower;
+		const struct rdv_soft_packet *packet = &train->leader;
+
+		if (unlikely((corrupt >> i & 1) != 0)) {
+			rdv_soft_count(engine, RDV_SOFT_DROP_ICRC);
+			i++;
+			continue;
+		}
+		if (i != 0) {
+			follower = rdv_soft_follower(packet, (uintptr_t)spans[i].ip -
+								     (uintptr_t)packet->ip);
+			packet = &follower;
+		}
+		if (deliver(engine, train->qp, packet) && i + 1 < n && likely(corrupt >> i == 0))
+			i += rdv_soft_take_train(train->qp, packet, &spans[i + 1], n - i - 1);
+		i++;
+	}
 }
 
 void
@@ -130,20 +200,31 @@ rdv_soft_input(struct rdv_soft_engine *engine, struct rte_mbuf **frames, unsigne
 	uint64_t bytes = 0;
 	uint64_t corrupt;
 
-	burst.count = 0;
-	for (unsigned int i = 0; i < n; i++) {
-		if (sort_frame(engine, frames[i], &burst)) {
-			bytes += frames[i]->data_len;
-			frames[kept++] = frames[i];
+	burst.count = burst.trains = 0;
+	for (unsigned int i = 0; i < n;) {
+		struct train *train = &burst.train[burst.trains];
+		struct rdv_soft_span *spans = &burst.spans[burst.count];
+		enum destiny destiny = sort_frame(engine, frames[i], train, spans);
+		unsigned int count = 1;
+
+		if (likely(destiny == LEADS)) {
+			count += couple(&frames[i], n - i, &train->leader, spans);
+			train->end = burst.count += count;
+			burst.trains++;
 		}
+		if (destiny != HANDED_OVER) {
+			bytes += (uint64_t)count * frames[i]->data_len;
+			if (unlikely(kept != i))
+				memmove(&frames[kept], &frames[i],
+					count * sizeof(struct rte_mbuf *));
+			kept += count;
+		}
+		i += count;
 	}
 	corrupt = rdv_soft_verify(burst.spans, burst.count);
-	for (unsigned int i = 0; i < burst.count; i++) {
-		if (unlikely((corrupt & RTE_BIT64(i)) != 0))
-			rdv_soft_count(engine, RDV_SOFT_DROP_ICRC);
-		else
-			deliver(engine, burst.qps[i], &burst.packets[i]);
-	}
+	for (unsigned int i = 0, first = 0; i < burst.trains; first = burst.train[i++].end)
+		deliver_train(engine, &burst.train[i], &burst.spans[first],
+			      burst.train[i].end - first, corrupt >> first);
 	rdv_count(&engine->counters[RDV_SOFT_RX_PACKETS], kept);
 	rdv_count(&engine->counters[RDV_SOFT_RX_BYTES], bytes);
 	rdv_soft_frames_free(engine, frames, kept);

@@ -178,15 +178,18 @@ rdv_soft_lane_refresh(const struct rdv_soft_engine *engine, struct rdv_soft_lane
 bool
 rdv_soft_stash_refill(struct rdv_soft_engine *engine)
 {
-	const unsigned int count = RDV_SOFT_BURST / 2;
+	const unsigned int count = RDV_SOFT_BURST;
 
 	if (rte_mempool_get_bulk(engine->device->pool, (void **)engine->stash, count) != 0) {
 		rdv_soft_count(engine, RDV_SOFT_NO_MBUF);
 		return false;
 	}
 	rdv_soft_frames_acquired(engine->stash, count);
-	for (unsigned int i = 0; i < count; i++)
-		rte_pktmbuf_reset(engine->stash[i]);
+	/* With no flag set, a port reads nothing else that an earlier use may have left. */
+	for (unsigned int i = 0; i < count; i++) {
+		engine->stash[i]->ol_flags = 0;
+		engine->stash[i]->data_off = RTE_PKTMBUF_HEADROOM;
+	}
 	engine->stashed = count;
 	return true;
 }
@@ -223,20 +226,40 @@ rdv_soft_frame_copy(struct rdv_soft_engine *engine, const struct rte_mbuf *frame
 	return copy;
 }
 
+/* Whether the frames can go straight back to the pool. */
+static bool
+are_plain(const struct rte_mempool *pool, struct rte_mbuf *const *frames, unsigned int n)
+{
+	for (unsigned int i = 0; i < n; i++)
+		if (frames[i]->pool != pool || frames[i]->nb_segs != 1 ||
+		    rte_mbuf_refcnt_read(frames[i]) != 1 || !RTE_MBUF_DIRECT(frames[i]))
+			return false;
+	return true;
+}
+
 void
 rdv_soft_frames_free(struct rdv_soft_engine *engine, struct rte_mbuf **frames, unsigned int n)
 {
-	/* Without a port every frame is the device's own, and as it was when it left the stash. */
-	unsigned int kept = rdv_soft_has_port(engine->device)
-				    ? 0
-				    : RTE_MIN(n, RDV_SOFT_STASH - engine->stashed);
+	const struct rdv_soft_device *device = engine->device;
+	bool plain;
 
-	memcpy(&engine->stash[engine->stashed], frames, kept * sizeof(struct rte_mbuf *));
-	engine->stashed += kept;
-	if (kept != n) {
-		rdv_soft_frames_released(frames + kept, n - kept);
-		rte_pktmbuf_free_bulk(frames + kept, n - kept);
+	/* Without a port every frame is the device's own, and as it was when it left the stash. */
+	if (!rdv_soft_has_port(device)) {
+		unsigned int kept = RTE_MIN(n, RDV_SOFT_STASH - engine->stashed);
+
+		memcpy(&engine->stash[engine->stashed], frames, kept * sizeof(struct rte_mbuf *));
+		engine->stashed += kept;
+		frames += kept;
+		n -= kept;
 	}
+	if (n == 0)
+		return;
+	plain = are_plain(device->pool, frames, n);
+	rdv_soft_frames_released(frames, n);
+	if (plain)
+		rte_mempool_put_bulk(device->pool, (void **)frames, n);
+	else
+		rte_pktmbuf_free_bulk(frames, n);
 }
 
 static void

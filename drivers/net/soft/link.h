@@ -75,6 +75,13 @@ rdv_soft_lane_ready(struct rdv_soft_engine *engine, struct rdv_soft_lane *lane)
 	       (likely(engine->stashed != 0) || rdv_soft_stash_refill(engine));
 }
 
+/* The last word before the ICRC, so that no padding shows an older packet's bytes. */
+static __rte_always_inline void
+rdv_soft_clear_padding(uint8_t *ip, uint32_t ip_length)
+{
+	memset(ip + ip_length - ROCE_ICRC_BYTES - sizeof(uint32_t), 0, sizeof(uint32_t));
+}
+
 /*
  * Starts a packet on a lane that is ready, and returns its BTH. The caller writes the opcode's
  * other headers and the payload, and then commits the frame or just leaves it.
@@ -97,7 +104,7 @@ rdv_soft_frame_begin(struct rdv_soft_engine *engine, const struct rdv_soft_path 
 	uint32_t ip_length = (uint32_t)((uint8_t *)udp - ip) + udp_length;
 
 	mbuf->pkt_len = mbuf->data_len = (uint16_t)(path->ip_offset + ip_length);
-	lane->spans[lane->count] = (struct rdv_soft_span){ip, ip_length};
+	lane->spans[lane->count] = (struct rdv_soft_span){ip, ip_length, false};
 	if (likely(ipv4)) {
 		struct rte_ipv4_hdr *header = (struct rte_ipv4_hdr *)ip;
 		rte_be16_t total_length = rte_cpu_to_be_16((uint16_t)ip_length);
@@ -111,8 +118,7 @@ rdv_soft_frame_begin(struct rdv_soft_engine *engine, const struct rdv_soft_path 
 		((struct rte_ipv6_hdr *)ip)->payload_len = rte_cpu_to_be_16((uint16_t)udp_length);
 	}
 	udp->dgram_len = rte_cpu_to_be_16((uint16_t)udp_length);
-	/* The last word before the ICRC, so that no padding shows an older packet's bytes. */
-	memset(ip + ip_length - ROCE_ICRC_BYTES - sizeof(uint32_t), 0, sizeof(uint32_t));
+	rdv_soft_clear_padding(ip, ip_length);
 	bth->opcode = opcode;
 	bth->flags = (uint8_t)(ROCE_BTH_MIGRATED | pad << ROCE_BTH_PAD_SHIFT);
 	bth->psn = rte_cpu_to_be_32(psn & ROCE_24_BITS);

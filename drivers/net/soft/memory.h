@@ -49,20 +49,51 @@ struct rdv_soft_list {
 void rdv_soft_region_init(struct rdv_soft_region *region, uint32_t key, const void *pd,
 			  uint64_t start, uint64_t length, uint32_t access);
 
+/* NULL if the key, domain or use is wrong. */
+static __rte_always_inline const struct rdv_soft_region *
+rdv_soft_region_find(const struct rdv_soft_domain *domain, uint32_t key, uint32_t use)
+{
+	const struct rdv_soft_region *region =
+		(const struct rdv_soft_region *)rdv_soft_map_find(domain->regions, key);
+
+	if (unlikely(region == NULL || region->pd != domain->pd ||
+		     (__atomic_load_n(&region->uses, __ATOMIC_RELAXED) & use) == 0))
+		return NULL;
+	return region;
+}
+
+static __rte_always_inline bool
+rdv_soft_region_holds(const struct rdv_soft_region *region, uint64_t address, uint64_t length)
+{
+	/* No sum, which could wrap; an address below the start gives a huge offset. */
+	return length <= region->length && address - region->start <= region->length - length;
+}
+
 /* The bytes, or NULL if the key, domain, range or use is wrong. */
 static __rte_always_inline void *
 rdv_soft_reach(const struct rdv_soft_domain *domain, uint32_t key, uint64_t address,
 	       uint64_t length, uint32_t use)
 {
-	const struct rdv_soft_region *region =
-		(const struct rdv_soft_region *)rdv_soft_map_find(domain->regions, key);
+	const struct rdv_soft_region *region = rdv_soft_region_find(domain, key, use);
 
-	/* No sum, which could wrap; an address below the start gives a huge offset. */
-	if (unlikely(region == NULL || region->pd != domain->pd ||
-		     (__atomic_load_n(&region->uses, __ATOMIC_RELAXED) & use) == 0 ||
-		     length > region->length || address - region->start > region->length - length))
+	if (unlikely(region == NULL || !rdv_soft_region_holds(region, address, length)))
 		return NULL;
 	return (void *)(uintptr_t)(address + region->displacement);
+}
+
+/* Short payloads are not worth a call. */
+static __rte_always_inline void
+rdv_soft_copy(void *to, const void *from, uint32_t length)
+{
+	const uint32_t piece = 32;
+
+	if (length >= piece && length <= 2 * piece) {
+		memcpy(to, from, piece);
+		memcpy((uint8_t *)to + length - piece, (const uint8_t *)from + length - piece,
+		       piece);
+	} else {
+		memcpy(to, from, length);
+	}
 }
 
 /* The sum of the entries' lengths. */
@@ -110,7 +141,7 @@ rdv_soft_gather(const struct rdv_soft_domain *domain, struct rdv_soft_list list,
 
 	if (unlikely(from == NULL))
 		return rdv_soft_list_copy(domain, list, offset, to, length, RDV_SOFT_LOCAL_READ);
-	memcpy(to, from, length);
+	rdv_soft_copy(to, from, length);
 	return true;
 }
 
@@ -123,7 +154,7 @@ rdv_soft_scatter(const struct rdv_soft_domain *domain, struct rdv_soft_list list
 	if (unlikely(to == NULL))
 		return rdv_soft_list_copy(domain, list, offset, (void *)(uintptr_t)from, length,
 					  RDV_SOFT_LOCAL_WRITE);
-	memcpy(to, from, length);
+	rdv_soft_copy(to, from, length);
 	return true;
 }
 

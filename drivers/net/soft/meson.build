@@ -11,6 +11,7 @@ sources += files(
     'device.c',
     'engine.c',
     'host.c',
+    'icrc.c',
     'impair.c',
     'input.c',
     'link.c',

@@ -22,10 +22,16 @@
 #define RDV_SOFT_VLAN_ID_MASK 0xfff
 #define RDV_SOFT_VLAN_PRIORITY_SHIFT 13
 
-/* An IP packet that holds RoCE, up to the end of its ICRC. */
+/*
+ * An IP packet that holds RoCE, up to the end of its ICRC.
+ *
+ * A train is a run of packets whose headers are the same up to the BTH's last word, the PSN. What
+ * follows from those headers, the first part of the ICRC too, is worked out for its leader only.
+ */
 struct rdv_soft_span {
 	uint8_t *ip;
 	uint32_t length;
+	bool follows; /* It is in the train of the span before it. */
 };
 
 struct rdv_soft_packet {
@@ -159,6 +165,19 @@ rdv_soft_immediate(const struct rdv_soft_packet *packet)
 	return rte_be_to_cpu_32(((const struct roce_immediate *)packet->payload - 1)->value);
 }
 
+/* A leader's packet, moved to a frame that lies `distance` bytes further on. */
+static __rte_always_inline struct rdv_soft_packet
+rdv_soft_follower(const struct rdv_soft_packet *leader, uintptr_t distance)
+{
+	struct rdv_soft_packet packet = *leader;
+
+	packet.ip = RTE_PTR_ADD(packet.ip, distance);
+	packet.bth = RTE_PTR_ADD(packet.bth, distance);
+	packet.payload = RTE_PTR_ADD(packet.payload, distance);
+	packet.psn = rte_be_to_cpu_32(packet.bth->psn) & ROCE_24_BITS;
+	return packet;
+}
+
 /* Returns false if the frame is too short for its Ethernet header. */
 static inline bool
 rdv_soft_find_network(uint8_t *frame, uint32_t length, struct rdv_soft_network *network)
@@ -189,8 +208,8 @@ enum rdv_soft_verdict rdv_soft_parse(uint8_t *frame, uint32_t length,
 				     struct rdv_soft_packet *packet, struct rdv_soft_span *span);
 
 /*
- * Both take up to RDV_SOFT_BURST packets, and write to their headers while they work. The first
- * stores each one's ICRC. The second returns a bit for each whose ICRC is wrong.
+ * icrc.c. Both take up to RDV_SOFT_BURST packets, and write to their headers while they work. The
+ * first stores each one's ICRC. The second returns a bit for each whose ICRC is wrong.
  */
 void rdv_soft_seal(const struct rdv_soft_span *spans, unsigned int n);
 uint64_t rdv_soft_verify(const struct rdv_soft_span *spans, unsigned int n);

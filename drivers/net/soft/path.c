@@ -202,22 +202,6 @@ rdv_soft_path_resolve(struct rdv_soft_engine *engine, struct rdv_soft_path *path
 	}
 }
 
-/* QPs that wait for room in the parking may need it no longer. Their next turn will tell. */
-static void
-recall_qps(struct rdv_soft_engine *engine)
-{
-	struct rdv_soft_lane *from = engine->parking.lane, *to = engine->port_lane;
-	struct rdv_soft_qp *qp;
-
-	TAILQ_FOREACH(qp, &from->answering, answering_link)
-		qp->answering = to;
-	TAILQ_FOREACH(qp, &from->requesting, requesting_link)
-		qp->requesting = to;
-	TAILQ_CONCAT(&to->answering, &from->answering, answering_link);
-	TAILQ_CONCAT(&to->requesting, &from->requesting, requesting_link);
-	engine->busy_lanes |= to->bit;
-}
-
 /* Returns false if the frame has to stay. */
 static bool
 leave_parking(struct rdv_soft_engine *engine, unsigned int i, uint64_t patience)
@@ -230,6 +214,7 @@ leave_parking(struct rdv_soft_engine *engine, unsigned int i, uint64_t patience)
 			rdv_soft_lane_flush(engine, to);
 		if (to->count != RDV_SOFT_BURST) {
 			to->spans[to->count] = from->spans[i];
+			to->spans[to->count].follows = false;
 			to->frames[to->count++] = from->frames[i];
 			return true;
 		}
@@ -266,5 +251,6 @@ rdv_soft_unpark(struct rdv_soft_engine *engine)
 		parking->since[kept++] = parking->since[i];
 	}
 	lane->count = parking->dated = kept;
-	recall_qps(engine);
+	/* Those that wait for room here may need it no longer. */
+	rdv_soft_recall_qps(engine, lane);
 }

@@ -2,6 +2,13 @@
 /* The producers' side: requests become WQEs, and a doorbell tells the engine. */
 #include "net/soft/qp.h"
 
+/* From here to their ends, a request and a WQE are laid out alike. */
+#define REMOTE_PART(object) offsetof(typeof(object), remote_addr)
+
+static_assert(sizeof(struct rdv_soft_wqe) - REMOTE_PART(struct rdv_soft_wqe) ==
+		      sizeof(struct rdmadev_send_wr) - REMOTE_PART(struct rdmadev_send_wr),
+	      "the remote parts differ");
+
 static __rte_always_inline void
 copy_list(struct rdmadev_sge *to, const struct rdmadev_sge *first, const struct rdmadev_sge *more,
 	  uint16_t num_more)
@@ -24,19 +31,16 @@ copy_inline(uint8_t *to, const struct rdmadev_send_wr *wr)
 }
 
 static __rte_always_inline void
-write_send(struct rdv_soft_wqe *wqe, const struct rdmadev_send_wr *wr, uint8_t flags,
-	   uint32_t length)
+write_send(struct rdv_soft_wqe *restrict wqe, const struct rdmadev_send_wr *restrict wr,
+	   uint8_t flags, uint32_t length)
 {
 	wqe->opcode = wr->opcode;
 	wqe->flags = flags;
 	wqe->count = wr->num_more + 1;
 	wqe->imm = wr->imm;
 	wqe->length = length;
-	wqe->remote_addr = wr->remote_addr;
-	wqe->rkey = wr->rkey;
-	wqe->remote_qkey = wr->remote_qkey;
-	wqe->compare_add = wr->compare_add;
-	wqe->swap = wr->swap;
+	memcpy(RTE_PTR_ADD(wqe, REMOTE_PART(*wqe)), RTE_PTR_ADD(wr, REMOTE_PART(*wr)),
+	       sizeof(*wqe) - REMOTE_PART(*wqe));
 	if ((flags & RDMADEV_SEND_INLINE) != 0)
 		copy_inline((uint8_t *)wqe->entries, wr);
 	else
@@ -50,6 +54,7 @@ rdv_soft_post_send(struct rdmadev_qp *qp, const struct rdmadev_send_wr *wr, uint
 	const struct rdv_soft_qp *soft = qp->priv;
 	const struct rdv_soft_wqes wqes = soft->sends;
 	const struct rdv_limits limits = qp->send_limits;
+	const bool datagrams = soft->transport == ROCE_UD;
 	struct rdv_post post;
 	uint16_t i;
 
@@ -61,7 +66,7 @@ rdv_soft_post_send(struct rdmadev_qp *qp, const struct rdmadev_send_wr *wr, uint
 		uint32_t length;
 		int error = rdv_send_check(&limits, wr, &length);
 
-		if (unlikely(soft->transport == ROCE_UD) && error == 0 &&
+		if (unlikely(datagrams) && error == 0 &&
 		    (wr->ah == NULL || wr->remote_qp_num > RDMADEV_QP_NUM_MAX))
 			error = EINVAL;
 		if (unlikely(error != 0)) {

@@ -44,6 +44,7 @@ struct rdv_soft_cq {
 	struct rdv_soft_engine *engine;
 	struct rdv_soft_cq *next_unflushed;
 	uint32_t inline_room;
+	bool compresses; /* So its writer holds CQEs back. */
 	bool unflushed;
 	bool overran;
 };
@@ -118,7 +119,8 @@ struct rdv_soft_reply {
 };
 
 struct rdv_soft_responder {
-	uint32_t psn; /* Expected next. */
+	uint32_t psn;	    /* Expected next. */
+	uint32_t acked_psn; /* What `psn` was at the last ACK. */
 	uint32_t msn;
 	uint16_t message;  /* ROCE_IS_SEND or ROCE_IS_WRITE between a first and last packet. */
 	uint16_t position; /* Of the next receive; with an SRQ, the slot that is held. */
@@ -216,7 +218,9 @@ rdv_soft_want_to_request(struct rdv_soft_qp *qp)
 static inline void
 rdv_soft_want_to_answer(struct rdv_soft_qp *qp)
 {
-	if (qp->answering != NULL)
+	if (qp->answering == qp->engine->delay_lane)
+		TAILQ_REMOVE(&qp->answering->answering, qp, answering_link);
+	else if (qp->answering != NULL)
 		return;
 	qp->answering = qp->path.lane;
 	TAILQ_INSERT_TAIL(&qp->answering->answering, qp, answering_link);
@@ -225,6 +229,9 @@ rdv_soft_want_to_answer(struct rdv_soft_qp *qp)
 
 /* engine.c: replaces what the requester waits for; rdv_soft_timer_expired() follows. */
 void rdv_soft_wait(struct rdv_soft_qp *qp, enum rdv_soft_wait wait, uint64_t cycles);
+
+/* engine.c: moves the QPs that wait on a lane to the port's. */
+void rdv_soft_recall_qps(struct rdv_soft_engine *engine, struct rdv_soft_lane *from);
 
 /* engine.c: takes the QP off every list of its engine. */
 void rdv_soft_unschedule(struct rdv_soft_qp *qp);
@@ -248,6 +255,13 @@ void rdv_soft_timer_expired(struct rdv_soft_qp *qp);
 /* responder.c */
 void rdv_soft_take_request(struct rdv_soft_qp *qp, const struct rdv_soft_packet *packet);
 
+/*
+ * A short cut for the packets that follow one that was just taken. Returns how many it took: those
+ * that are whole RC sends, as long as nothing is unusual about them.
+ */
+unsigned int rdv_soft_take_train(struct rdv_soft_qp *qp, const struct rdv_soft_packet *leader,
+				 const struct rdv_soft_span *spans, unsigned int n);
+
 /* reply.c: reads and atomics, and all that a responder sends. */
 uint8_t rdv_soft_accept_fetch(struct rdv_soft_qp *qp, const struct rdv_soft_packet *packet);
 void rdv_soft_repeat_fetch(struct rdv_soft_qp *qp, const struct rdv_soft_packet *packet,
@@ -257,9 +271,23 @@ void rdv_soft_note_congestion(struct rdv_soft_qp *qp);
 /* Sends until the lane holds `limit` frames. Returns whether it wants another turn. */
 bool rdv_soft_answer(struct rdv_soft_qp *qp, unsigned int limit);
 
-/* complete.c: writes a CQE. Returns false if the CQ has overrun, which has stopped the QP. */
-bool rdv_soft_report(struct rdv_soft_qp *qp, struct rdv_soft_cq *cq,
-		     const struct rdv_report *report);
+/* complete.c */
+__rte_cold void rdv_soft_overran(struct rdv_soft_qp *qp, struct rdv_soft_cq *cq);
+
+/* Writes a CQE. Returns false if the CQ has overrun, which has stopped the QP. */
+static __rte_always_inline bool
+rdv_soft_report(struct rdv_soft_qp *qp, struct rdv_soft_cq *cq, const struct rdv_report *report)
+{
+	if (unlikely(cq->compresses) && !cq->unflushed) {
+		cq->unflushed = true;
+		cq->next_unflushed = qp->engine->unflushed;
+		qp->engine->unflushed = cq;
+	}
+	if (likely(rdv_writer_put(cq->writer, report)))
+		return true;
+	rdv_soft_overran(qp, cq);
+	return false;
+}
 
 /*
  * Completes the sends before `end`. `payload` is NULL, or the last one's data for its CQE.

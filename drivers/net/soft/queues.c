@@ -24,6 +24,7 @@ rdv_soft_cq_create(struct rdmadev_cq *cq)
 	}
 	soft->engine = device->engines[cq->attr.engine];
 	soft->inline_room = rdv_writer_inline_room(soft->writer);
+	soft->compresses = (cq->attr.flags & RDMADEV_CQ_COMPRESSION) != 0;
 	cq->priv = soft;
 	return 0;
 }
@@ -237,7 +238,7 @@ start_receiving(struct rdv_soft_qp *soft, const struct rdmadev_qp_params *params
 		rdv_soft_path_aim(soft->engine, &soft->path, params->remote_qp_num);
 	}
 	soft->mtu_shift = (uint8_t)rte_log2_u32(params->mtu);
-	soft->responder.psn = params->recv_psn;
+	soft->responder.psn = soft->responder.acked_psn = params->recv_psn;
 	soft->responder.max_reads = params->responder_reads;
 	soft->responder.rnr_timer = params->rnr_timer;
 	soft->state = RDMADEV_QP_RTR;
@@ -293,8 +294,10 @@ rdv_soft_qp_silence(struct rdmadev_qp *qp)
 
 	rdv_soft_lock(soft->engine);
 	fail_by_request(soft);
-	if (soft->answering != NULL)
+	if (soft->answering != NULL) {
+		rdv_soft_want_to_answer(soft);
 		rdv_soft_transmit(soft->engine);
+	}
 	rdv_soft_stop(soft);
 	rdv_soft_unlock(soft->engine);
 }

@@ -188,6 +188,12 @@ acknowledge(struct rdv_soft_qp *qp, uint32_t psn)
 	uint32_t reached = req->unacked;
 	uint16_t end = req->done;
 
+	/* The usual case: what is outstanding is sends and writes of one packet each. */
+	if (req->reads == 0 && req->next == req->fresh &&
+	    (uint16_t)(req->next - end) == req->psn - reached && req->psn == req->fresh_psn) {
+		end += (uint16_t)(psn - reached);
+		reached = psn;
+	}
 	while (reached != psn) {
 		const struct rdv_soft_wqe *wqe = rdv_soft_wqe_at(&qp->sends, end);
 		uint32_t end_psn = rdv_soft_end_psn(qp, wqe);

@@ -234,6 +234,7 @@ send_acknowledgement(struct rdv_soft_qp *qp)
 	rdv_soft_frame_commit(qp->engine, qp->path.lane);
 	rdv_soft_count(qp->engine, counter);
 	resp->owed = 0;
+	resp->acked_psn = resp->psn;
 }
 
 bool

@@ -5,6 +5,8 @@
 /* An ACK is asked for this many times in a window, and at the end of a turn. */
 #define ACKS_PER_WINDOW 4
 
+#define TRAIN_FLAGS (RDMADEV_SEND_FENCE | RDMADEV_SEND_SOLICITED | RDMADEV_SEND_INLINE)
+
 enum place {
 	MIDDLE,
 	FIRST,
@@ -35,6 +37,22 @@ write_reth(struct roce_bth *bth, const struct rdv_soft_wqe *wqe, uint32_t offset
 	};
 }
 
+/* The headers between the BTH and the payload, but for a datagram's. Returns where that goes. */
+static __rte_always_inline uint8_t *
+write_extensions(struct roce_bth *bth, struct roce_opcode layout, const struct rdv_soft_wqe *wqe)
+{
+	const uint16_t starts_write = ROCE_IS_WRITE | ROCE_STARTS;
+	uint8_t *payload = (uint8_t *)(bth + 1) + layout.header_bytes;
+
+	if (layout.header_bytes == 0)
+		return payload;
+	if ((layout.traits & starts_write) == starts_write)
+		write_reth(bth, wqe, 0, wqe->length);
+	if ((layout.traits & (ROCE_HAS_IMM | ROCE_HAS_INV)) != 0)
+		((struct roce_immediate *)payload - 1)->value = rte_cpu_to_be_32(wqe->imm);
+	return payload;
+}
+
 /* Builds the `index`-th packet of a send or write. NULL if its data cannot be read. */
 static __rte_always_inline struct roce_bth *
 build_data(struct rdv_soft_qp *qp, const struct rdv_soft_wqe *wqe, uint32_t index)
@@ -44,15 +62,10 @@ build_data(struct rdv_soft_qp *qp, const struct rdv_soft_wqe *wqe, uint32_t inde
 	bool last = offset + length == wqe->length;
 	unsigned int place = (index == 0 ? FIRST : MIDDLE) | (last ? LAST : MIDDLE);
 	uint8_t opcode = qp->transport | operations[wqe->opcode][place];
-	struct roce_opcode layout = rdv_soft_opcodes[opcode];
 	struct roce_bth *bth =
 		rdv_soft_frame_begin(qp->engine, &qp->path, opcode, qp->requester.psn, length);
-	uint8_t *payload = (uint8_t *)(bth + 1) + layout.header_bytes;
+	uint8_t *payload = write_extensions(bth, rdv_soft_opcodes[opcode], wqe);
 
-	if ((layout.traits & ROCE_IS_WRITE) != 0 && index == 0)
-		write_reth(bth, wqe, 0, wqe->length);
-	if ((layout.traits & (ROCE_HAS_IMM | ROCE_HAS_INV)) != 0)
-		((struct roce_immediate *)payload - 1)->value = rte_cpu_to_be_32(wqe->imm);
 	if ((wqe->flags & RDMADEV_SEND_SOLICITED) != 0 && last && wqe->opcode != RDMADEV_WR_WRITE)
 		bth->flags |= ROCE_BTH_SOLICITED;
 	if ((wqe->flags & RDMADEV_SEND_INLINE) != 0)
@@ -161,6 +174,83 @@ send_packet(struct rdv_soft_qp *qp, struct rdv_soft_wqe *wqe, struct turn *turn)
 	return true;
 }
 
+/*
+ * The last frame held all of a send or write. Stages up to `most` of the next requests as its
+ * train, while they differ from it in nothing but their addresses and immediates.
+ */
+static __rte_noinline unsigned int
+send_train(struct rdv_soft_qp *qp, const struct rdv_soft_wqe *first, unsigned int most,
+	   struct turn *turn)
+{
+	struct rdv_soft_requester *req = &qp->requester;
+	struct rdv_soft_engine *engine = qp->engine;
+	struct rdv_soft_lane *lane = qp->path.lane;
+	const struct rdv_soft_wqes wqes = qp->sends;
+	const uint8_t opcode = first->opcode, flags = first->flags & TRAIN_FLAGS;
+	const uint32_t length = first->length, lkey = first->entries[0].lkey;
+	const bool is_inline = (flags & RDMADEV_SEND_INLINE) != 0;
+	const struct rdv_soft_region *region =
+		is_inline ? NULL : rdv_soft_region_find(&qp->domain, lkey, RDV_SOFT_LOCAL_READ);
+	const struct roce_opcode layout = rdv_soft_opcodes[turn->last->opcode];
+	const uint32_t ip_offset = qp->path.ip_offset, bth_offset = qp->path.bth_offset;
+	const uint32_t ip_length = lane->spans[lane->count - 1].length;
+	const uint8_t *header = (const uint8_t *)turn->last - bth_offset;
+	struct rte_mbuf **stash = &engine->stash[engine->stashed];
+	struct rte_mbuf **frames = &lane->frames[lane->count];
+	struct rdv_soft_span *spans = &lane->spans[lane->count];
+	const uint32_t psn = req->psn;
+	const uint16_t next = req->next;
+	unsigned int n;
+
+	most = RTE_MIN(most, RTE_MIN(engine->stashed, (uint32_t)(lane->limit - lane->count)));
+	for (n = 0; n < most; n++) {
+		struct rdv_soft_wqe *wqe = rdv_soft_wqe_at(&wqes, next + n);
+		const struct rdmadev_sge *entry = wqe->entries;
+		const void *data = entry;
+		struct rte_mbuf *mbuf = *--stash;
+		uint8_t *frame = rte_pktmbuf_mtod(mbuf, uint8_t *);
+		struct roce_bth *bth = (struct roce_bth *)(frame + bth_offset);
+
+		if (wqe->opcode != opcode || (wqe->flags & TRAIN_FLAGS) != flags ||
+		    wqe->length != length)
+			break;
+		if (!is_inline) {
+			if (region == NULL || entry->lkey != lkey || entry->length != length ||
+			    !rdv_soft_region_holds(region, entry->addr, length))
+				break;
+			data = (const void *)(uintptr_t)entry->addr;
+		}
+		wqe->psn = psn + n;
+		mbuf->pkt_len = mbuf->data_len = (uint16_t)(ip_offset + ip_length);
+		frames[n] = mbuf;
+		spans[n] = (struct rdv_soft_span){frame + ip_offset, ip_length, true};
+		memcpy(frame, header, RDV_SOFT_HEADER_ROOM);
+		rdv_soft_clear_padding(frame + ip_offset, ip_length);
+		bth->psn = rte_cpu_to_be_32((psn + n) & ROCE_24_BITS);
+		rdv_soft_copy(write_extensions(bth, layout, wqe), data, length);
+	}
+	if (n != 0)
+		turn->last = (struct roce_bth *)(spans[n - 1].ip + bth_offset - ip_offset);
+	engine->stashed -= n;
+	lane->count += n;
+	req->fresh_psn = req->psn = psn + n;
+	req->fresh = req->next = (uint16_t)(next + n);
+	return n;
+}
+
+/* How many requests may follow one that was just sent for the first time. */
+static __rte_always_inline unsigned int
+train_room(const struct rdv_soft_qp *qp, const struct rdv_soft_wqe *wqe)
+{
+	const struct rdv_soft_requester *req = &qp->requester;
+
+	if (wqe->length > UINT32_C(1) << qp->mtu_shift || rdv_soft_fetches(wqe) ||
+	    unlikely(req->fault.status != RDMADEV_WC_SUCCESS))
+		return 0;
+	return RTE_MIN((uint32_t)(uint16_t)(req->head - req->next),
+		       req->window - (req->psn - req->unacked));
+}
+
 /* A fence holds a request's first packet back while reads or atomics are unanswered. */
 static __rte_always_inline bool
 fenced(const struct rdv_soft_requester *req, const struct rdv_soft_wqe *wqe)
@@ -181,11 +271,17 @@ send_reliably(struct rdv_soft_qp *qp, struct turn *turn)
 
 		if (unlikely(fenced(req, wqe)) || !send_packet(qp, wqe, turn))
 			break;
-		if (unlikely(again))
+		until_ack--;
+		if (unlikely(again)) {
 			rdv_soft_count(qp->engine, RDV_SOFT_RESENT_PACKETS);
-		else
+		} else {
+			unsigned int room = RTE_MIN(train_room(qp, wqe), until_ack);
+
 			req->fresh_psn = req->psn;
-		if (unlikely(--until_ack == 0)) {
+			if (room != 0)
+				until_ack -= send_train(qp, wqe, room, turn);
+		}
+		if (unlikely(until_ack == 0)) {
 			turn->last->ack_request = ROCE_BTH_ACK_REQUEST;
 			until_ack = req->window / ACKS_PER_WINDOW;
 		}

@@ -3,6 +3,7 @@
 #include "net/soft/responder.h"
 
 #define OPERATIONS (ROCE_IS_SEND | ROCE_IS_WRITE | ROCE_IS_READ | ROCE_IS_ATOMIC)
+#define MOST_DELAYED_PACKETS 16u /* The smallest window, which must not wait for an ACK. */
 
 static bool
 take_from_srq(struct rdv_soft_srq *srq, uint16_t *slot)
@@ -33,6 +34,23 @@ fail_receive(struct rdv_soft_qp *qp, uint8_t status, uint8_t vendor_err, uint8_t
 }
 
 /* Makes sure that a receive is held: an unreliable message that broke off leaves its own behind. */
+static __rte_always_inline bool
+find_receive(struct rdv_soft_qp *qp)
+{
+	struct rdv_soft_responder *resp = &qp->responder;
+
+	if (qp->srq != NULL) {
+		if (!resp->holding && !take_from_srq(qp->srq, &resp->position))
+			return false;
+	} else if (resp->position == resp->seen_head) {
+		resp->seen_head = rdv_wq_head(&qp->qp->rq);
+		if (resp->position == resp->seen_head)
+			return false;
+	}
+	resp->holding = true;
+	return true;
+}
+
 static __rte_always_inline uint8_t
 hold_receive(struct rdv_soft_qp *qp)
 {
@@ -40,15 +58,8 @@ hold_receive(struct rdv_soft_qp *qp)
 
 	if (unlikely(qp->recv_cq == NULL))
 		return ROCE_NAK_INVALID_REQUEST;
-	if (qp->srq != NULL) {
-		if (!resp->holding && !take_from_srq(qp->srq, &resp->position))
-			return ROCE_KIND_RNR;
-	} else if (resp->position == resp->seen_head) {
-		resp->seen_head = rdv_wq_head(&qp->qp->rq);
-		if (resp->position == resp->seen_head)
-			return ROCE_KIND_RNR;
-	}
-	resp->holding = true;
+	if (!find_receive(qp))
+		return ROCE_KIND_RNR;
 	if (unlikely(resp->fault.status != RDMADEV_WC_SUCCESS) && resp->fault.after == 0)
 		return fail_receive(qp, resp->fault.status, resp->fault.vendor_err,
 				    ROCE_NAK_OPERATION);
@@ -223,6 +234,27 @@ owe(struct rdv_soft_qp *qp, uint8_t syndrome)
 	rdv_soft_want_to_answer(qp);
 }
 
+/* The peer has asked for an ACK. */
+static __rte_always_inline void
+owe_ack(struct rdv_soft_qp *qp)
+{
+	struct rdv_soft_engine *engine = qp->engine;
+	struct rdv_soft_lane *lane = engine->delay_lane;
+
+	if (engine->device->ack_delay == 0 || !qp->path.remote ||
+	    qp->responder.psn - qp->responder.acked_psn >= MOST_DELAYED_PACKETS) {
+		owe(qp, ROCE_ACK);
+		return;
+	}
+	qp->responder.owed = ROCE_ACK;
+	if (qp->answering != NULL)
+		return;
+	if (TAILQ_EMPTY(&lane->answering))
+		engine->acks_due = rdv_soft_now(engine) + engine->device->ack_delay;
+	qp->answering = lane;
+	TAILQ_INSERT_TAIL(&lane->answering, qp, answering_link);
+}
+
 void
 rdv_soft_refuse(struct rdv_soft_qp *qp, uint8_t syndrome)
 {
@@ -275,7 +307,7 @@ take_reliable(struct rdv_soft_qp *qp, const struct rdv_soft_packet *packet)
 	if (likely(outcome == RDV_SOFT_ACCEPTED)) {
 		if ((packet->bth->ack_request & ROCE_BTH_ACK_REQUEST) != 0 &&
 		    (packet->traits & ROCE_HAS_PAYLOAD) != 0)
-			owe(qp, ROCE_ACK);
+			owe_ack(qp);
 	} else if (outcome == ROCE_KIND_RNR) {
 		count_drop(qp, outcome);
 		resp->refusing = true;
@@ -283,6 +315,76 @@ take_reliable(struct rdv_soft_qp *qp, const struct rdv_soft_packet *packet)
 	} else {
 		rdv_soft_refuse(qp, outcome);
 	}
+}
+
+/* Whether whole sends need no check but of their PSNs and their receives. */
+static bool
+is_plain_sailing(const struct rdv_soft_qp *qp, const struct rdv_soft_packet *packet)
+{
+	const struct rdv_soft_responder *resp = &qp->responder;
+
+	return (packet->bth->opcode == ROCE_SEND_ONLY ||
+		packet->bth->opcode == ROCE_SEND_ONLY_IMM) &&
+	       qp->state != RDMADEV_QP_ERROR && resp->message == 0 && !resp->refusing &&
+	       resp->fault.status == RDMADEV_WC_SUCCESS && qp->recv_cq != NULL &&
+	       packet->length > qp->recv_cq->inline_room &&
+	       packet->length <= UINT32_C(1) << qp->mtu_shift;
+}
+
+unsigned int
+rdv_soft_take_train(struct rdv_soft_qp *qp, const struct rdv_soft_packet *leader,
+		    const struct rdv_soft_span *spans, unsigned int n)
+{
+	struct rdv_soft_responder *resp = &qp->responder;
+	const struct rdv_soft_wqes wqes = qp->srq != NULL ? qp->srq->wqes : qp->recvs;
+	const size_t bth_offset = (size_t)((const uint8_t *)leader->bth - leader->ip);
+	const size_t payload_offset = (size_t)(leader->payload - leader->ip);
+	const bool with_imm = (leader->traits & ROCE_HAS_IMM) != 0;
+	const uint32_t length = leader->length, psn = resp->psn;
+	const struct rdv_soft_region *region = NULL;
+	struct rdv_report report = {
+		.wq = &qp->qp->rq,
+		.opcode = RDMADEV_WC_RECV,
+		.flags = with_imm ? RDMADEV_WC_WITH_IMM : 0,
+		.solicited = (leader->bth->flags & ROCE_BTH_SOLICITED) != 0,
+		.byte_len = length,
+	};
+	uint8_t ack_requests = 0;
+	unsigned int i;
+
+	if (!is_plain_sailing(qp, leader))
+		return 0;
+	for (i = 0; i < n; i++) {
+		const struct roce_bth *bth = (const void *)(spans[i].ip + bth_offset);
+		const uint8_t *payload = spans[i].ip + payload_offset;
+		const struct rdmadev_sge *entry;
+
+		if (((rte_be_to_cpu_32(bth->psn) ^ (psn + i)) & ROCE_24_BITS) != 0 ||
+		    !find_receive(qp))
+			break;
+		entry = rdv_soft_wqe_at(&wqes, resp->position);
+		if (region == NULL || region->node.key != entry->lkey)
+			region = rdv_soft_region_find(&qp->domain, entry->lkey,
+						      RDV_SOFT_LOCAL_WRITE);
+		if (region == NULL || entry->length < length ||
+		    !rdv_soft_region_holds(region, entry->addr, entry->length))
+			break;
+		rdv_soft_copy((void *)(uintptr_t)entry->addr, payload, length);
+		report.position = resp->position;
+		if (with_imm)
+			report.imm = rte_be_to_cpu_32(
+				((const struct roce_immediate *)payload - 1)->value);
+		if (unlikely(!rdv_soft_report(qp, qp->recv_cq, &report)))
+			break;
+		resp->holding = false;
+		resp->position++;
+		ack_requests |= bth->ack_request;
+	}
+	resp->psn += i;
+	resp->msn += i;
+	if ((ack_requests & ROCE_BTH_ACK_REQUEST) != 0)
+		owe_ack(qp);
+	return i;
 }
 
 /* After a gap, whatever is left of the message is dropped, and the next one is taken. */

@@ -47,11 +47,6 @@ struct rdv_soft_lane {
 	struct rdv_soft_span spans[RDV_SOFT_BURST];
 };
 
-enum rdv_soft_lock {
-	RDV_SOFT_HELD = 1,
-	RDV_SOFT_WAITER = 2, /* Added by each thread that waits, which keeps progress out. */
-};
-
 /* Why an engine must run although no send doorbell was rung and no frame has come. */
 enum rdv_soft_attention {
 	RDV_SOFT_HAS_WORK = 1 << 0,
@@ -81,10 +76,12 @@ struct rdv_soft_engine {
 	uint16_t index;
 	bool polls_port;
 	struct rdv_soft_lane *port_lane;
+	struct rdv_soft_lane *delay_lane; /* Holds no frames, only QPs whose ACK can wait. */
 	struct rte_ring *inbound[RDV_SOFT_MAX_ENGINES]; /* By the engine that sends. */
 
-	alignas(RTE_CACHE_LINE_SIZE) uint32_t lock; /* Atomic. */
-	uint32_t attention;			    /* Set on unlocking; atomic. */
+	alignas(RTE_CACHE_LINE_SIZE) bool locked; /* Atomic. */
+	uint32_t waiters;   /* For the lock, which keep progress out; atomic. */
+	uint32_t attention; /* Set on unlocking; atomic. */
 	uint32_t busy_lanes;
 	uint32_t slots_used; /* No QP has had a slot from here on. */
 	uint32_t first_free; /* No slot below this is free. */
@@ -94,6 +91,7 @@ struct rdv_soft_engine {
 	bool impaired;
 	uint64_t now; /* In TSC cycles; 0 until someone asks in this pass. */
 	uint64_t next_scan;
+	uint64_t acks_due;	 /* Those on the delay lane. */
 	uint64_t stall_deadline; /* For the port to take a frame; 0 while it does. */
 	struct rdv_soft_qp_list timed;
 	struct rdv_soft_cq *unflushed; /* CQs whose writers may be holding CQEs back. */
@@ -103,7 +101,7 @@ struct rdv_soft_engine {
 	uint64_t counters[RDV_SOFT_COUNTERS];
 	struct rdv_soft_chances chances;
 	struct rdv_soft_parking parking;
-	struct rdv_soft_lane lanes[]; /* One for each engine, the port's and the parking's. */
+	struct rdv_soft_lane lanes[]; /* One for each engine, and then the three above. */
 };
 
 /* The device's address in one version of IP. */
@@ -140,6 +138,7 @@ struct rdv_soft_device {
 	struct rte_ether_addr mac;
 	struct rdv_soft_subnet ipv4, ipv6;
 	uint16_t vlan;	       /* 0 for no tag. */
+	uint64_t ack_delay;    /* TSC cycles. */
 	uint8_t traffic_class; /* For an address that has none. */
 
 	struct rdv_soft_neighbours *neighbours; /* NULL without a port. */

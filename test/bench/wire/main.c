@@ -8,12 +8,13 @@
 
 #include "wire.h"
 
-#define ROUNDS 7
-#define QUICK_ROUNDS 3
-#define SECONDS 0.25
+#define ROUNDS 11
+#define QUICK_ROUNDS 5
+#define SECONDS 0.1
 #define SMALL 64
 #define MTU 4096
-#define FULL_FRAME (MTU + 58) /* With Ethernet, IPv4, UDP, BTH and ICRC. */
+#define FRAMING 58 /* Ethernet, IPv4, UDP, BTH and ICRC. */
+#define FULL_FRAME (MTU + FRAMING)
 #define MILLION 1e6
 #define GBIT (1e9 / 8)
 
@@ -71,6 +72,18 @@ static double
 bare_memif(void)
 {
 	return partner_bare_memif(FULL_FRAME, SECONDS) * FULL_FRAME / GBIT;
+}
+
+static double
+bare_rate(void)
+{
+	return partner_bare_memif(SMALL + FRAMING, SECONDS) / MILLION;
+}
+
+static double
+bare_latency(void)
+{
+	return partner_bare_latency_ns(SMALL + FRAMING, SECONDS);
 }
 
 static double
@@ -176,8 +189,12 @@ static const struct comparison {
 } comparisons[] = {
 	{"wire.send64", "RC sends over memif", "UCX tag_bw over shared memory", "M messages/s",
 	 true, 1.5, "64 bytes", one_qp, ucx_rate},
+	{"wire.send64.memif", "RC sends", "bare memif's frames", "M messages/s", true, 0,
+	 "64 bytes", one_qp, bare_rate},
 	{"wire.latency", "RC sends over memif", "UCX tag_lat over shared memory", "ns", false, 0.6,
 	 "64 bytes, half a round trip", latency, ucx_latency},
+	{"wire.latency.memif", "RC sends", "bare memif's frames", "ns", false, 0,
+	 "64 bytes, half a round trip", latency, bare_latency},
 	{"wire.write64k", "the payload of RDMA writes", "bare memif's whole frames", "Gb/s", true,
 	 0.5, "64 KiB, MTU 4096", large_writes, bare_memif},
 	{"wire.1000qps", "1,000 QPs in turn", "one QP", "M messages/s", true, 0.7,

@@ -24,7 +24,8 @@
 enum trial {
 	STREAM,
 	PING_PONG,
-	BARE
+	BARE_STREAM,
+	BARE_PING_PONG,
 };
 
 /* Shared by both processes. A byte on the socket hands it over. */
@@ -135,11 +136,28 @@ drop_bare_frames(void)
 	return n;
 }
 
+/* Writes nothing into the frames, so this is the best that memif can do. */
+static void
+send_bare_frames(uint16_t n)
+{
+	struct rte_mbuf *frames[WIRE_BURST];
+
+	if (rte_pktmbuf_alloc_bulk(bare_pool, frames, n) != 0)
+		errx(1, "the pool of frames is empty");
+	for (unsigned int i = 0; i < n; i++)
+		frames[i]->pkt_len = frames[i]->data_len = (uint16_t)board->load.size;
+	for (uint16_t sent = 0; sent < n;)
+		sent += rte_eth_tx_burst(bare_port, 0, frames + sent, n - sent);
+}
+
 static void
 serve(enum trial trial)
 {
-	if (trial == BARE) {
-		while (drop_bare_frames() != 0 || !stopped())
+	if (trial >= BARE_STREAM) {
+		for (uint16_t n; (n = drop_bare_frames()) != 0 || !stopped();)
+			if (n != 0 && trial == BARE_PING_PONG)
+				send_bare_frames(1);
+		while (drop_bare_frames() != 0)
 			;
 		return;
 	}
@@ -220,7 +238,7 @@ begin(enum trial trial, struct load load)
 	board->load = load;
 	board->stop = false;
 	meet();
-	if (trial != BARE)
+	if (trial < BARE_STREAM)
 		join_ends();
 }
 
@@ -303,18 +321,10 @@ partner_latency_ns(uint32_t size, double seconds)
 	return NS_PER_S / round_trips / 2;
 }
 
-/* Writes nothing into the frames, so it is the most that memif can carry. */
 static uint64_t
 bare_step(void)
 {
-	struct rte_mbuf *frames[WIRE_BURST];
-
-	if (rte_pktmbuf_alloc_bulk(bare_pool, frames, WIRE_BURST) != 0)
-		errx(1, "the pool of frames is empty");
-	for (unsigned int i = 0; i < WIRE_BURST; i++)
-		frames[i]->pkt_len = frames[i]->data_len = (uint16_t)board->load.size;
-	for (uint16_t sent = 0; sent < WIRE_BURST;)
-		sent += rte_eth_tx_burst(bare_port, 0, frames + sent, WIRE_BURST - sent);
+	send_bare_frames(WIRE_BURST);
 	return WIRE_BURST;
 }
 
@@ -323,8 +333,30 @@ partner_bare_memif(uint16_t frame_bytes, double seconds)
 {
 	double rate;
 
-	begin(BARE, (struct load){.size = frame_bytes});
+	begin(BARE_STREAM, (struct load){.size = frame_bytes});
 	rate = rate_of(bare_step, seconds);
 	finish();
 	return rate;
+}
+
+static uint64_t
+bare_ping_pong_step(void)
+{
+	for (unsigned int i = 0; i < WIRE_BURST; i++) {
+		send_bare_frames(1);
+		while (drop_bare_frames() == 0)
+			;
+	}
+	return WIRE_BURST;
+}
+
+double
+partner_bare_latency_ns(uint16_t frame_bytes, double seconds)
+{
+	double round_trips;
+
+	begin(BARE_PING_PONG, (struct load){.size = frame_bytes});
+	round_trips = rate_of(bare_ping_pong_step, seconds);
+	finish();
+	return NS_PER_S / round_trips / 2;
 }

@@ -71,6 +71,7 @@ void partner_dismiss(void);
 double partner_stream(struct load load, double loss_percent, double seconds);
 double partner_latency_ns(uint32_t size, double seconds);
 double partner_bare_memif(uint16_t frame_bytes, double seconds);
+double partner_bare_latency_ns(uint16_t frame_bytes, double seconds);
 
 /* The CPUs of this process's first lcore, and of the partner. */
 extern int wire_cpus[2];
