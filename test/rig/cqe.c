@@ -230,6 +230,9 @@ encode_mthca(struct rig_mthca_cqe *cqe, const struct rig_qp *qp, const struct ri
 		cqe->vendor_err = c->vendor_err;
 	if (rig_is_tavor(qp->object.model))
 		cqe->doorbells = htobe16(c->doorbells);
+	/* Some firmware names a receive queue's last slot as the one before the first. */
+	else if (wq == &qp->rq && c->position % wq->slots == wq->slots - 1 && (cqe->reserved & 1))
+		cqe->wqe = htobe32(-wq->stride);
 }
 
 /* Returns the flags of a receive, given those that the noise supplied. */
@@ -327,8 +330,8 @@ rig_cq_write(struct rig_cq *cq, const struct rig_qp *qp, const struct rig_cqe *c
 }
 
 /* The first array follows the title; each later one lies in the slot of its own first entry. */
-static struct rig_mlx5_mini *
-mini_of_run(const struct rig_cq *cq, uint32_t k)
+struct rig_mlx5_mini *
+rig_mini_of_run(const struct rig_cq *cq, uint32_t k)
 {
 	uint32_t ahead = k < RIG_MLX5_MINIS_A_SLOT ? 1 : k - k % RIG_MLX5_MINIS_A_SLOT;
 	struct rig_mlx5_mini *end = (void *)(rig_slot(cq, cq->produced + ahead) + cq->slot_size);
@@ -345,7 +348,7 @@ rig_cq_write_run(struct rig_cq *cq, const struct rig_qp *qp, const struct rig_cq
 
 	/* Arrays are written whole, and what lies past the last entry means nothing. */
 	for (uint32_t k = 0; k < rig_round_up(n, RIG_MLX5_MINIS_A_SLOT); k++) {
-		struct rig_mlx5_mini *mini = mini_of_run(cq, k);
+		struct rig_mlx5_mini *mini = rig_mini_of_run(cq, k);
 		uint32_t arbitrary = (cq->produced + k) * 2654435761u;
 
 		*mini = (struct rig_mlx5_mini){.byte_count =

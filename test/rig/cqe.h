@@ -46,6 +46,9 @@ void rig_cq_write(struct rig_cq *cq, const struct rig_qp *qp, const struct rig_c
 void rig_cq_write_run(struct rig_cq *cq, const struct rig_qp *qp, const struct rig_cqe *title,
 		      const uint32_t *lengths, uint32_t n);
 
+/* Entry k of the run whose title is the next slot. */
+struct rig_mlx5_mini *rig_mini_of_run(const struct rig_cq *cq, uint32_t k);
+
 /* What the adapter does on a resize command. Not for ocrdma, which keeps its ring. */
 void rig_cq_switch(struct rig_cq *cq, void *ring, uint32_t slots);
 

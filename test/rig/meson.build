@@ -23,6 +23,7 @@ librig = shared_library('rig',
     'wqe.c',
     '../../drivers/net/soft/memory.c',
     include_directories: internal_includes,
+    c_args: '-fno-strict-aliasing', # The vendors' structures overlay one another.
     dependencies: [
         rdma_core,
         dependency('threads'),

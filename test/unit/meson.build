@@ -7,3 +7,4 @@ test('hugepages',
     suite: 'unit',
     kwargs: test_defaults,
 )
+subdir('differential')
