@@ -39,6 +39,7 @@ static const struct topic {
 	{"error", error_tests},	  {"srq", srq_tests},		{"retire", retire_tests},
 	{"resize", resize_tests}, {"offload", offload_tests},	{"wait", wait_tests},
 	{"chaos", chaos_tests},	  {"lcores", lcore_tests},	{"lcores", race_tests},
+	{"rig", rig_tests},
 };
 
 /* One test on one device and path. */
@@ -103,7 +104,8 @@ plan_path(const char *devargs, enum rdmadev_path path, uint32_t has)
 	char name[128];
 
 	for (size_t i = 0; i < RTE_DIM(topics); i++) {
-		for (const struct test *test = topics[i].tests; test->run != NULL; test++) {
+		for (const struct test *test = topics[i].tests; test != NULL && test->run != NULL;
+		     test++) {
 			snprintf(name, sizeof(name), "%s/%s", topics[i].name, test->name);
 			if (fnmatch(only, name, FNM_EXTMATCH) != 0 ||
 			    fnmatch(left_out, name, FNM_EXTMATCH) == 0)

@@ -22,3 +22,13 @@ if get_option('b_sanitize') == 'thread'
          args: ['--only', 'lcores/*', '--skip', '*/any_lcores_inject_at_once', '--scale', '30'],
          suite: 'tsan', kwargs: test_defaults)
 endif
+
+conformance_rig = executable('conformance-rig', 'rig.c',
+    dependencies: [conformance_dep, rig_dep, rdmadev_dep],
+)
+test('conformance-rig', conformance_rig, args: ['--scale', scale, 'mlx5_v1', 'mlx4_64'],
+     suite: ['conformance', 'asan'], kwargs: test_defaults)
+test('conformance-rig-variants', conformance_rig,
+     args: ['--scale', '10', '--path', 'scalar', 'mlx5_v0', 'mlx5_roce,cqe_size=128', 'mlx4_32',
+            'mlx4_roce', 'verbs,name=mlx5_v1'],
+     suite: 'conformance', kwargs: test_defaults)

@@ -27,4 +27,7 @@ extern const struct test chaos_tests[], cq_tests[], device_tests[], error_tests[
 	memory_tests[], offload_tests[], post_tests[], qp_tests[], race_tests[], resize_tests[],
 	retire_tests[], srq_tests[], transfer_tests[], wait_tests[];
 
+/* Only in the program that runs on the fake kernel. */
+extern const struct test rig_tests[] __attribute__((weak));
+
 #endif
