@@ -27,6 +27,7 @@ rdv_wq_on_bind(struct rdmadev_cq *cq, struct rdv_message *message)
 	struct rdv_wq *wq = container_of(message, struct rdv_wq, bind_message);
 
 	rdv_wq_set_window(wq, wq->window);
+	cq->has_wide_windows |= wq->window > 1;
 	rdv_table_insert(cq->table, wq);
 	if (wq->alias != NULL)
 		rdv_table_insert(cq->table, wq->alias);
@@ -59,6 +60,19 @@ discard(struct rdv_wq *wq)
 	wq->discarding = true;
 	rdv_wq_set_window(wq, 0);
 	wq->plain_srq = false;
+}
+
+void
+rdv_cq_narrow_windows(struct rdmadev_cq *cq)
+{
+	struct rdv_wq *wq;
+
+	if (!cq->has_wide_windows)
+		return;
+	cq->has_wide_windows = false;
+	for (enum rdv_wq_phase phase = RDV_WQ_LIVE; phase < RDV_WQ_UNBOUND; phase++)
+		TAILQ_FOREACH(wq, &cq->queues[phase], phase_link)
+			rdv_wq_set_window(wq, RTE_MIN(wq->window, 1));
 }
 
 void

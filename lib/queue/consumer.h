@@ -91,6 +91,9 @@ uint16_t rdv_cq_unbind_flushed(struct rdmadev_cq *cq, struct rdmadev_wc *wc, uin
 /* Unbinds the flushed queues of a destroyed QP, or with NULL of all. Under the mutex. */
 void rdv_cq_unbind_dead(struct rdmadev_cq *cq, struct rdmadev_qp *only);
 
+/* A CQE was lost, perhaps a signalled send's: no later one may now pass over a request unseen. */
+void rdv_cq_narrow_windows(struct rdmadev_cq *cq);
+
 /* Makes every bound queue show nothing more. */
 void rdv_cq_discard_all(struct rdmadev_cq *cq);
 

@@ -94,6 +94,7 @@ struct rdmadev_cq {
 	uint32_t reads;		   /* Counts rdv_cq_read_on() calls, modulo 2^32. */
 	bool holding;		   /* The caller has yet to see the previous poll's entries. */
 	bool ring_first;	   /* Injected entries filled the last burst. */
+	bool has_wide_windows;	   /* Some send CQE may pass over requests without reading them. */
 	struct rdmadev_cq_moderation moderation;
 	uint64_t waiting_since,
 		waiting_at; /* When, in cycles, entries were seen after which burst. */

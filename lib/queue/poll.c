@@ -194,5 +194,6 @@ void
 rdv_cq_bad_entry(struct rdmadev_cq *cq, uint64_t *counter)
 {
 	rdv_count(counter, 1);
+	rdv_cq_narrow_windows(cq);
 	rdv_event_raise(&cq->source, RDMADEV_EVENT_CQ_BAD_ENTRY);
 }

@@ -182,6 +182,37 @@ an_unknown_opcode_is_counted_and_loses_no_buffer(const struct subject *subject)
 	strike_scene(&scene);
 }
 
+/* Only an unsignalled send may end without a word when a later one completes. */
+static void
+a_send_whose_cqe_was_dropped_is_shown_with_the_next(const struct subject *subject)
+{
+	struct rdmadev_wc wc[4];
+	struct scene scene;
+
+	for (int damage = 0; damage < 3; damage++) {
+		struct rdv_report damaged, next;
+		uint8_t *cqe;
+
+		set_scene(&scene, subject);
+		damaged = success_of(scene.victim, true, 0);
+		next = success_of(scene.victim, true, 1);
+		record_request(scene.victim, true, 0);
+		record_request(scene.victim, true, 1);
+		if (damage == 0)
+			damaged.wq = &scene.stranger->sq;
+		else if (damage == 1)
+			damaged.position += 2;
+		cqe = puppet_write(&scene.puppet, &damaged);
+		if (damage == 2 && strcmp(scene.puppet.format->name, "mlx5") == 0)
+			spoil_opcode(&scene.puppet, cqe);
+		puppet_write(&scene.puppet, &next);
+		assert_int_equal(rdmadev_cq_poll_burst(scene.puppet.cq, wc, RTE_DIM(wc)), 2);
+		assert_int_equal(wc[0].wr_id, 0);
+		assert_int_equal(wc[1].wr_id, 1);
+		strike_scene(&scene);
+	}
+}
+
 /* Requests by id, under a rain of damaged CQEs. */
 struct storm {
 	struct puppet puppet;
@@ -317,6 +348,7 @@ main(void)
 		ON_EVERY_PATH(an_unknown_qp_is_counted),
 		ON_EVERY_PATH(an_impossible_counter_is_counted),
 		ON_EVERY_PATH(an_unknown_opcode_is_counted_and_loses_no_buffer),
+		ON_EVERY_PATH(a_send_whose_cqe_was_dropped_is_shown_with_the_next),
 		ON_EVERY_PATH(damaged_cqes_end_no_request_twice_and_lose_none),
 	};
 
