@@ -9,6 +9,7 @@
 #include <rte_tailq.h>
 
 #include "queue/consumer.h"
+#include "queue/hold.h"
 #include "queue/qp.h"
 #include "queue/resolve.h"
 
@@ -28,6 +29,8 @@ rdv_wq_on_bind(struct rdmadev_cq *cq, struct rdv_message *message)
 
 	rdv_wq_set_window(wq, wq->window);
 	cq->has_wide_windows |= wq->window > 1;
+	if (wq == &wq->qp->rq && wq->qp->pd != NULL && wq->qp->attr.type == RDMADEV_QP_RC)
+		rdv_hold_allow(wq);
 	rdv_table_insert(cq->table, wq);
 	if (wq->alias != NULL)
 		rdv_table_insert(cq->table, wq->alias);
@@ -146,9 +149,11 @@ rdv_cq_flush(struct rdmadev_cq *cq, struct rdmadev_wc *wc, uint16_t n)
 {
 	struct rdv_wq *wq, *next;
 	struct rdmadev_wc unshown;
-	uint16_t done = 0;
+	uint16_t done = rdv_hold_replay(cq, wc, n);
 
 	RTE_TAILQ_FOREACH_SAFE(wq, &cq->queues[RDV_WQ_FLUSHING], phase_link, next) {
+		if (rdv_hold_blocks(wq))
+			continue;
 		while ((done < n || wq->discarding) && rdv_wq_has_work(wq))
 			done += rdv_wq_flush_one(wq, wq->discarding ? &unshown : &wc[done]);
 		if (!rdv_wq_has_work(wq))

@@ -97,11 +97,11 @@ void rdv_cq_narrow_windows(struct rdmadev_cq *cq);
 /* Makes every bound queue show nothing more. */
 void rdv_cq_discard_all(struct rdmadev_cq *cq);
 
-/* Whether some queue is being flushed or retired. */
+/* Whether some queue is being flushed, retired or held. */
 static inline bool
 rdv_cq_has_endings(const struct rdmadev_cq *cq)
 {
-	return !TAILQ_EMPTY(&cq->queues[RDV_WQ_FENCED]) ||
+	return !TAILQ_EMPTY(&cq->held) || !TAILQ_EMPTY(&cq->queues[RDV_WQ_FENCED]) ||
 	       !TAILQ_EMPTY(&cq->queues[RDV_WQ_FLUSHING]) ||
 	       !TAILQ_EMPTY(&cq->queues[RDV_WQ_FLUSHED]);
 }

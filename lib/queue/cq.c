@@ -88,6 +88,7 @@ new_cq(struct rdmadev *dev, const struct rdmadev_cq_attr *attr, struct rdmadev_c
 	cq->backlog.first = RDV_CHUNK;
 	for (size_t phase = 0; phase < RTE_DIM(cq->queues); phase++)
 		TAILQ_INIT(&cq->queues[phase]);
+	TAILQ_INIT(&cq->held);
 	ret = rdv_table_create(cq);
 	if (ret == 0 && attr->inject_depth != 0)
 		ret = make_inject_ring(cq);

@@ -90,6 +90,7 @@ struct rdmadev_cq {
 	uint32_t run_left;
 	alignas(32) uint8_t run_state[128];
 	struct rdv_wq_list queues[RDV_WQ_UNBOUND]; /* By phase, in the order of reaching it. */
+	struct rdv_wq_list held;		   /* Those with records set aside. */
 	unsigned int needs_lookup; /* Bound queues whose CQEs cannot be decoded by tables. */
 	uint32_t reads;		   /* Counts rdv_cq_read_on() calls, modulo 2^32. */
 	bool holding;		   /* The caller has yet to see the previous poll's entries. */

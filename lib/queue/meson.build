@@ -6,6 +6,7 @@ sources += files(
     'cq.c',
     'explain.c',
     'format.c',
+    'hold.c',
     'poll.c',
     'qp.c',
     'qp_state.c',

@@ -7,6 +7,12 @@
 #include "queue/wq.h"
 #include "rdmadev/driver.h"
 
+#define RDV_MAX_TIMER_CODE 31
+#define RDV_MAX_RETRIES 7
+
+#define RDV_DEFAULT_RNR_TIMER 12   /* 0.64 ms */
+#define RDV_DEFAULT_ACK_TIMEOUT 17 /* 0.54 s: with seven retries, a silent peer has 4 s. */
+
 struct rdmadev_qp {
 	/* Read by every post, and written only at creation. */
 	struct rdmadev_qp_burst burst;
@@ -26,6 +32,8 @@ struct rdmadev_qp {
 	enum rdmadev_retire_mode retire_mode;
 	uint32_t holds; /* Its bound directions, and RDV_HOLD_USER; atomic. */
 	bool by_srq_number;
+	struct rdmadev_conn *conn; /* Or NULL; under the mutex. */
+	void (*leave_conn)(struct rdmadev_conn *conn);
 	struct rdmadev_qp *next_dead;
 	struct rdv_source source;
 };

@@ -5,11 +5,6 @@
 
 #define MIN_MTU 256u
 #define MAX_MTU 4096u
-#define MAX_TIMER_CODE 31
-#define MAX_RETRIES 7
-
-#define DEFAULT_RNR_TIMER 12   /* 0.64 ms */
-#define DEFAULT_ACK_TIMEOUT 17 /* 0.54 s: with seven retries, a silent peer has four seconds. */
 
 void
 rdv_qp_advance(struct rdmadev_qp *qp, enum rdmadev_qp_state state)
@@ -86,7 +81,7 @@ check_receiving(struct rdmadev_qp *qp, struct rdmadev_qp_params *params)
 		ret = rdv_check_range("responder_reads", params->responder_reads, 0,
 				      qp->dev->info.max_reads);
 	if (ret == 0)
-		ret = rdv_check_range("rnr_timer", params->rnr_timer, 0, MAX_TIMER_CODE);
+		ret = rdv_check_range("rnr_timer", params->rnr_timer, 0, RDV_MAX_TIMER_CODE);
 	return ret != 0 ? ret : rdv_address_complete(qp->dev, &params->address);
 }
 
@@ -99,10 +94,11 @@ check_sending(const struct rdmadev_qp *qp, const struct rdmadev_qp_params *param
 		ret = rdv_check_range("initiator_reads", params->initiator_reads, 0,
 				      qp->dev->info.max_reads);
 	if (ret == 0)
-		ret = rdv_check_range("ack_timeout", params->ack_timeout, 0, MAX_TIMER_CODE);
+		ret = rdv_check_range("ack_timeout", params->ack_timeout, 0, RDV_MAX_TIMER_CODE);
 	if (ret == 0)
-		ret = rdv_check_range("retries", params->retries, 0, MAX_RETRIES);
-	return ret != 0 ? ret : rdv_check_range("rnr_retries", params->rnr_retries, 0, MAX_RETRIES);
+		ret = rdv_check_range("retries", params->retries, 0, RDV_MAX_RETRIES);
+	return ret != 0 ? ret
+			: rdv_check_range("rnr_retries", params->rnr_retries, 0, RDV_MAX_RETRIES);
 }
 
 static int
@@ -186,12 +182,12 @@ rdmadev_qp_default_params(struct rdmadev_qp *qp, const struct rdmadev_endpoint *
 		.recv_psn = peer->psn,
 		.mtu = RTE_MIN(local.mtu, peer->mtu),
 		.responder_reads = (uint8_t)local.max_reads,
-		.rnr_timer = DEFAULT_RNR_TIMER,
+		.rnr_timer = RDV_DEFAULT_RNR_TIMER,
 		.send_psn = local.psn,
 		.initiator_reads = (uint8_t)RTE_MIN(local.max_reads, peer->max_reads),
-		.ack_timeout = DEFAULT_ACK_TIMEOUT,
-		.retries = MAX_RETRIES,
-		.rnr_retries = MAX_RETRIES,
+		.ack_timeout = RDV_DEFAULT_ACK_TIMEOUT,
+		.retries = RDV_MAX_RETRIES,
+		.rnr_retries = RDV_MAX_RETRIES,
 	};
 	return 0;
 }

@@ -97,6 +97,9 @@ struct rdv_step {
 /* Ends the next request that any kind of record ends. */
 struct rdv_step rdv_resolve_step(struct rdmadev_cq *cq, union rdv_cqe *cqe, struct rdmadev_wc *wc);
 
+/* The same, once the record's queue is known. */
+struct rdv_step rdv_resolve_on(struct rdv_wq *wq, union rdv_cqe *cqe, struct rdmadev_wc *wc);
+
 /* Finds the position, or SRQ slot, of the outstanding request that a counter names. */
 bool rdv_wq_locate(const struct rdv_wq *wq, uint32_t counter, uint16_t *position);
 

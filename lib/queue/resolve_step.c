@@ -4,6 +4,7 @@
  * coalesced sends, receives out of order, discarded QPs, and CQEs that make no sense.
  */
 #include "queue/consumer.h"
+#include "queue/hold.h"
 #include "queue/qp.h"
 #include "queue/resolve.h"
 
@@ -253,10 +254,26 @@ step_failure(struct rdv_wq *wq, union rdv_cqe *cqe, struct rdmadev_wc *wc)
 }
 
 struct rdv_step
+rdv_resolve_on(struct rdv_wq *wq, union rdv_cqe *cqe, struct rdmadev_wc *wc)
+{
+	uint16_t position;
+
+	/* The tail may rest on slots that the queue lacks, and a CQE can mean just "the oldest". */
+	if (!is_send_queue(wq) && wq->link == NULL)
+		rdv_wq_has_work(wq);
+	if ((cqe->key & RDV_KEY_FAILED) != 0)
+		return step_failure(wq, cqe, wc);
+	if (rdv_wq_locate(wq, cqe->counter, &position))
+		return step_to(wq, position, cqe, wc);
+	if (!wq->failed)
+		rdv_cq_bad_entry(wq->cq, &wq->cq->stats.bad_counter);
+	return nothing;
+}
+
+struct rdv_step
 rdv_resolve_step(struct rdmadev_cq *cq, union rdv_cqe *cqe, struct rdmadev_wc *wc)
 {
 	struct rdv_wq *wq;
-	uint16_t position;
 
 	if (cqe->key == RDV_KEY_VOID || (cq->format->tombstones && cqe->wc.qp_num == 0))
 		return nothing;
@@ -274,14 +291,7 @@ rdv_resolve_step(struct rdmadev_cq *cq, union rdv_cqe *cqe, struct rdmadev_wc *w
 		rdv_cq_bad_entry(cq, &cq->stats.unknown_qp);
 		return nothing;
 	}
-	/* The tail may rest on slots that the queue lacks, and a CQE can mean just "the oldest". */
-	if (!is_send_queue(wq) && wq->link == NULL)
-		rdv_wq_has_work(wq);
-	if ((cqe->key & RDV_KEY_FAILED) != 0)
-		return step_failure(wq, cqe, wc);
-	if (rdv_wq_locate(wq, cqe->counter, &position))
-		return step_to(wq, position, cqe, wc);
-	if (!wq->failed)
-		rdv_cq_bad_entry(cq, &cq->stats.bad_counter);
-	return nothing;
+	if (wq->hold.guarded && rdv_hold_take(wq, cqe))
+		return nothing;
+	return rdv_resolve_on(wq, cqe, wc);
 }

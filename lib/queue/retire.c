@@ -79,6 +79,8 @@ destroy(struct rdmadev_qp *qp)
 
 	if (rdv_qp_state(qp) != RDMADEV_QP_RETIRING)
 		retire(qp, RDMADEV_RETIRE_DISCARD);
+	if (qp->conn != NULL)
+		qp->leave_conn(qp->conn);
 	rdv_source_remove(&qp->source);
 	for (unsigned int i = 0; i < count; i++)
 		queues[i]->cq->users--;
@@ -116,6 +118,7 @@ free_queue(struct rdv_wq *wq)
 	if (wq->alias != NULL)
 		rdv_table_unclaim(wq->cq, wq->alias);
 	rte_free(wq->alias);
+	rte_free(wq->hold.room);
 	if (wq->link != NULL)
 		wq->link->users--;
 	else

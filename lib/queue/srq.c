@@ -36,6 +36,7 @@ free_srq(struct rdmadev_srq *srq)
 		srq->dev->ops->srq_destroy(srq);
 	for (struct rdv_srq_link *link = srq->links, *next; link != NULL; link = next) {
 		next = link->next;
+		rte_free(link->hold_room);
 		rte_free(link);
 	}
 	rte_free(srq->entries);

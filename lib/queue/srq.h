@@ -25,6 +25,7 @@ struct rdv_srq_link {
 	struct rdmadev_cq *cq;
 	unsigned int users;
 	unsigned int bound; /* Of those, the ones that hold the CQ's room; atomic. */
+	struct rdv_hold_room *hold_room;
 
 	alignas(RTE_CACHE_LINE_SIZE) uint16_t taken; /* The producer's. */
 

@@ -75,6 +75,21 @@ struct rdv_message {
 	void (*run)(struct rdmadev_cq *cq, struct rdv_message *message);
 };
 
+enum rdv_hold_state {
+	RDV_HOLD_OFF,
+	RDV_HOLD_EMPTY,
+	RDV_HOLD_OCCUPIED,
+};
+
+/* See hold.h. */
+struct rdv_hold {
+	enum rdv_hold_state state; /* Atomic. */
+	bool guarded;		   /* The queue's next record may have to be set aside. */
+	struct rdv_hold_room *room;
+	STAILQ_HEAD(, rdv_held) records;
+	TAILQ_ENTRY(rdv_wq) link; /* In cq->held, while it has records. */
+};
+
 struct rdv_wq {
 	/* The consumer's, and all that a usual completion reads. */
 	alignas(RTE_CACHE_LINE_SIZE) uint32_t key;
@@ -110,6 +125,7 @@ struct rdv_wq {
 	uint64_t errors;
 	TAILQ_ENTRY(rdv_wq) phase_link;
 	struct rdv_message bind_message, retire_message;
+	struct rdv_hold hold;
 	struct rdmadev_queue_geometry geometry;
 	rdv_scatter_fn *scatter;
 	struct rdv_wq *alias; /* Stands for it in the table by QP number, if its key is not that. */
