@@ -10,10 +10,10 @@ cc = meson.get_compiler('c')
 # As system headers, so that DPDK's own warnings are not ours.
 dpdk = dependency('libdpdk', version: '>= 22.11', include_type: 'system')
 
-# The adapters' drivers, and the tests that need libibverbs, are built only with all three.
+# The adapters' drivers, and the tests that need libibverbs, are built only with all four.
 rdma_core = []
 has_rdma_core = true
-foreach name : ['libibverbs', 'libmlx5', 'libmlx4']
+foreach name : ['libibverbs', 'librdmacm', 'libmlx5', 'libmlx4']
     rdma_core += dependency(name, required: get_option('verbs'), include_type: 'system')
     has_rdma_core = has_rdma_core and rdma_core[-1].found()
 endforeach
@@ -34,6 +34,7 @@ internal_includes = [public_includes, include_directories('lib', 'drivers')]
 
 subdir('lib/rdmadev')
 subdir('lib/queue')
+subdir('lib/cm')
 subdir('lib/poller')
 subdir('drivers')
 

@@ -14,6 +14,7 @@ test_defaults = {'protocol': 'tap', 'timeout': 300}
 subdir('rig')
 subdir('unit')
 subdir('soft')
+subdir('cm')
 subdir('spin')
 subdir('conformance')
 subdir('adapter')

@@ -83,6 +83,7 @@ struct rdv_device_ops {
 	void (*qp_stats)(struct rdmadev_qp *qp, struct rdv_stats *stats);
 	/* A consumer has met a queue's first failed CQE. Called without the mutex. */
 	void (*qp_failed)(struct rdmadev_qp *qp);
+	const struct rdv_cm_ops *cm; /* See cm/cm.h. */
 	int (*qp_inject_fault)(struct rdmadev_qp *qp, const struct rdmadev_fault *fault);
 	/* Stops the device dead; the library then calls rdv_device_failed(). */
 	void (*fail)(struct rdmadev *dev);
@@ -145,6 +146,7 @@ struct rdmadev {
 	struct rdv_source ports[RDV_MAX_PORTS + 1];
 	struct rdmadev_qp *dead_qps; /* Destroyed, and now let go by their CQs; an atomic stack. */
 	struct rdv_port *port_cache;
+	struct rdv_cm_manager *cm;			  /* While it has a channel. */
 	uint64_t events_raised[RDMADEV_EVENT_TYPE_COUNT]; /* Atomic. */
 
 	/* The registry's. */

@@ -201,7 +201,10 @@ close_last(struct rdmadev *dev)
 	int ret = 0;
 
 	rdv_device_lock(dev);
-	if (dev->pds != 0 || !TAILQ_EMPTY(&dev->sources[RDV_SOURCE_CQ]))
+	if (dev->cm != NULL)
+		ret = rdv_fail(EBUSY, "%s still has a connection channel; destroy that first",
+			       dev->info.name);
+	else if (dev->pds != 0 || !TAILQ_EMPTY(&dev->sources[RDV_SOURCE_CQ]))
 		ret = rdv_fail(EBUSY,
 			       "%s still has a CQ or a protection domain; destroy those first",
 			       dev->info.name);

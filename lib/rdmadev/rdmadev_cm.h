@@ -67,7 +67,9 @@ enum rdmadev_cm_event_type {
 enum rdmadev_cm_reason {
 	RDMADEV_CM_REASON_NO_RESOURCES = 3,
 	RDMADEV_CM_REASON_TIMEOUT = 4,
+	RDMADEV_CM_REASON_NO_CONNECTION = 6,
 	RDMADEV_CM_REASON_NO_LISTENER = 8,
+	RDMADEV_CM_REASON_TRANSPORT = 9,
 	RDMADEV_CM_REASON_STALE = 10,
 	RDMADEV_CM_REASON_MTU = 26,
 	RDMADEV_CM_REASON_APPLICATION = 28,
@@ -161,9 +163,9 @@ int rdmadev_reject(struct rdmadev_conn *conn, const void *private_data, uint16_t
 int rdmadev_conn_move(struct rdmadev_conn *conn, struct rdmadev_cm *to);
 
 /**
- * Ends a connection, or gives up making it, and fails its QP at once, which flushes its work. The
- * last event follows when the peer has answered or the time is up. It may be called again, and
- * after the end. Destroying the QP does the same.
+ * Ends a connection and fails its QP at once, which flushes its work; DISCONNECTED follows when the
+ * peer has answered or the time is up. Before it is established, this gives up: FAILED follows,
+ * with -ECANCELED. It may be called again, and after the end. Destroying the QP does the same.
  */
 int rdmadev_disconnect(struct rdmadev_conn *conn);
 

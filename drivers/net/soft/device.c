@@ -2,6 +2,7 @@
 /* The driver: opening and closing a device. */
 #include <sys/random.h>
 
+#include "net/soft/cm.h"
 #include "net/soft/port.h"
 #include "net/soft/qp.h"
 #include "rdmadev/port.h"
@@ -80,6 +81,7 @@ fail(struct rdmadev *dev)
 		for (uint32_t slot = 0; slot < engine->slots_used; slot++)
 			if (engine->qps[slot] != NULL)
 				rdv_soft_stop(engine->qps[slot]);
+		rdv_soft_ring_mail_bell(engine);
 		rdv_soft_unlock(engine);
 	}
 }
@@ -117,6 +119,7 @@ static const struct rdv_device_ops ops = {
 	.port_stats = rdv_soft_port_stats,
 	.qp_inject_fault = rdv_soft_qp_inject_fault,
 	.fail = fail,
+	.cm = &rdv_soft_cm_ops,
 };
 
 bool

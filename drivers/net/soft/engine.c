@@ -331,6 +331,12 @@ is_idle(const struct rdv_soft_engine *engine, unsigned int engines)
 	return true;
 }
 
+unsigned int
+rdv_soft_run_locked(struct rdv_soft_engine *engine)
+{
+	return likely(!engine->dead) ? run_pass(engine) : 0;
+}
+
 static __rte_noinline unsigned int
 try_pass(struct rdv_soft_engine *engine)
 {
@@ -338,7 +344,7 @@ try_pass(struct rdv_soft_engine *engine)
 
 	if (__atomic_load_n(&engine->waiters, __ATOMIC_RELAXED) != 0 || !try_lock(engine))
 		return 0;
-	work = likely(!engine->dead) ? run_pass(engine) : 0;
+	work = rdv_soft_run_locked(engine);
 	rdv_soft_unlock(engine);
 	return work;
 }

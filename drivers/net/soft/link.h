@@ -29,6 +29,8 @@ void rdv_soft_link_close(struct rdv_soft_device *device);
 bool rdv_soft_is_unicast(const struct rdmadev_gid *gid);
 bool rdv_soft_is_on_link(const struct rdv_soft_subnet *subnet, const struct rdmadev_gid *gid);
 
+bool rdv_soft_reaches(const struct rdv_soft_device *device, const struct rdmadev_gid *gid);
+
 /* Returns 0, or fails if the device has no way to an address. */
 int rdv_soft_address_check(const struct rdv_soft_device *device,
 			   const struct rdmadev_address *address);

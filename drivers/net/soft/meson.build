@@ -5,6 +5,10 @@ public_headers += files('include/rdmadev_soft.h')
 
 sources += files(
     'capture.c',
+    'cm.c',
+    'cm_exchange.c',
+    'cm_input.c',
+    'cm_mailbox.c',
     'complete.c',
     'config.c',
     'counters.c',

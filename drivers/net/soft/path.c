@@ -61,6 +61,16 @@ next_hop(const struct rdv_soft_device *device, const struct rdmadev_gid *gid)
 	return rdv_soft_is_on_link(subnet, gid) ? gid : &subnet->gateway;
 }
 
+bool
+rdv_soft_reaches(const struct rdv_soft_device *device, const struct rdmadev_gid *gid)
+{
+	const struct rdv_soft_subnet *subnet = subnet_for(device, gid);
+
+	return is_own(device, gid) ||
+	       (rdv_soft_is_unicast(gid) && rdv_soft_has_port(device) && subnet->present &&
+		(subnet->has_gateway || rdv_soft_is_on_link(subnet, gid)));
+}
+
 int
 rdv_soft_address_check(const struct rdv_soft_device *device, const struct rdmadev_address *address)
 {
@@ -70,7 +80,7 @@ rdv_soft_address_check(const struct rdv_soft_device *device, const struct rdmade
 	bool ipv4 = rdv_soft_gid_is_ipv4(gid);
 	char text[INET6_ADDRSTRLEN];
 
-	if (is_own(device, gid))
+	if (rdv_soft_reaches(device, gid))
 		return 0;
 	inet_ntop(ipv4 ? AF_INET : AF_INET6,
 		  &gid->bytes[ipv4 ? offsetof(struct rdv_soft_mapped, ipv4) : 0], text,
@@ -84,10 +94,8 @@ rdv_soft_address_check(const struct rdv_soft_device *device, const struct rdmade
 	if (!subnet->present)
 		return rdv_fail(EHOSTUNREACH, "%s has no %s=, so it cannot reach %s", name,
 				ipv4 ? "ip" : "ip6", text);
-	if (!subnet->has_gateway && !rdv_soft_is_on_link(subnet, gid))
-		return rdv_fail(EHOSTUNREACH, "%s has no %s=, and %s is outside its subnet", name,
-				ipv4 ? "gateway" : "gateway6", text);
-	return 0;
+	return rdv_fail(EHOSTUNREACH, "%s has no %s=, and %s is outside its subnet", name,
+			ipv4 ? "gateway" : "gateway6", text);
 }
 
 uint8_t *

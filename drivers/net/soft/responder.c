@@ -454,6 +454,8 @@ take_datagram(struct rdv_soft_qp *qp, const struct rdv_soft_packet *packet)
 		outcome = store_datagram(qp, packet);
 	if (outcome != RDV_SOFT_ACCEPTED)
 		count_drop(qp, outcome);
+	else if (unlikely(qp->node.key == ROCE_MANAGEMENT_QP))
+		rdv_soft_ring_mail_bell(qp->engine);
 }
 
 void

@@ -99,6 +99,7 @@ struct rdv_soft_engine {
 	uint32_t stashed;
 	struct rte_mbuf *stash[RDV_SOFT_STASH]; /* Free frames, the warmest last. */
 	uint64_t counters[RDV_SOFT_COUNTERS];
+	const int *mail_bell; /* An eventfd, if the connection manager's thread may be asleep. */
 	struct rdv_soft_chances chances;
 	struct rdv_soft_parking parking;
 	struct rdv_soft_lane lanes[]; /* One for each engine, and then the three above. */
@@ -200,6 +201,9 @@ int rdv_soft_engine_create(struct rdv_soft_device *device, uint16_t index);
 void rdv_soft_engine_destroy(struct rdv_soft_engine *engine);
 unsigned int rdv_soft_progress(struct rdmadev *dev, uint16_t index);
 
+/* One pass, by the holder of the lock. */
+unsigned int rdv_soft_run_locked(struct rdv_soft_engine *engine);
+
 /* Gives QPs their turns, and sends the frames that come of that. Returns how much it did. */
 unsigned int rdv_soft_transmit(struct rdv_soft_engine *engine);
 
@@ -218,6 +222,9 @@ bool rdv_soft_is_our_roce(const struct rdv_soft_device *device, struct rte_mbuf 
 
 /* counters.c */
 void rdv_soft_port_stats(struct rdmadev *dev, uint8_t port, struct rdv_stats *stats);
+
+/* cm_mailbox.c: wakes the thread that waits for the connection manager, if there is one. */
+void rdv_soft_ring_mail_bell(const struct rdv_soft_engine *engine);
 
 /* region.c */
 int rdv_soft_mr_register(struct rdmadev_mr *mr, struct rdv_mr_range *range);

@@ -13,6 +13,7 @@ sources += files(
     'generic_post.c',
     'verbs_adapter.c',
     'verbs_address.c',
+    'verbs_cm.c',
     'verbs_device.c',
     'verbs_event.c',
     'verbs_handles.c',

@@ -78,6 +78,7 @@ rdv_verbs_of(const struct rdmadev *dev)
 }
 
 extern const struct rdv_device_ops rdv_verbs_ops;
+extern const struct rdv_cm_ops rdv_verbs_cm_ops;
 
 /* verbs_adapter.c: finding adapters. */
 

@@ -225,4 +225,5 @@ const struct rdv_device_ops rdv_verbs_ops = {
 	.qp_destroy = rdv_verbs_qp_destroy,
 	.collect_events = rdv_verbs_collect_events,
 	.qp_failed = rdv_verbs_qp_failed,
+	.cm = &rdv_verbs_cm_ops,
 };

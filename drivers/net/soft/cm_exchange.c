@@ -1,0 +1,166 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Finding an exchange, repeating what it said, and forgetting it. */
+#include <rte_jhash.h>
+#include <rte_tailq.h>
+
+#include "net/soft/cm.h"
+
+#define FIRST_RESEND_US 32000
+#define SLOWEST_RESEND_US 512000
+
+/* Longer than a peer goes on repeating a message that we have answered. */
+#define MEMORY_US 20000000
+#define MOST_RELEASED 2048
+
+static struct rdv_soft_bucket *
+own_bucket(struct rdv_soft_cm *cm, rte_be32_t id)
+{
+	return &cm->by_own_id[id % RDV_SOFT_CM_BUCKETS];
+}
+
+/* Peers choose these, so they must not know which collide. */
+static struct rdv_soft_bucket *
+peer_bucket(struct rdv_soft_cm *cm, const struct rdmadev_gid *peer, rte_be32_t id)
+{
+	uint32_t words[sizeof(*peer) / sizeof(uint32_t) + 1] = {id};
+
+	memcpy(&words[1], peer, sizeof(*peer));
+	return &cm->by_peer_id[rte_jhash_32b(words, RTE_DIM(words), cm->hash_seed) %
+			       RDV_SOFT_CM_BUCKETS];
+}
+
+static struct rdv_soft_exchange *
+find_by_own_id(struct rdv_soft_cm *cm, rte_be32_t id)
+{
+	struct rdv_soft_exchange *exchange;
+
+	LIST_FOREACH(exchange, own_bucket(cm, id), by_own_id)
+		if (exchange->own_id == id)
+			break;
+	return exchange;
+}
+
+struct rdv_soft_exchange *
+rdv_soft_exchange_find(struct rdv_soft_cm *cm, const struct rdv_soft_letter *letter)
+{
+	const struct cm_message *message = letter->message;
+	struct rdv_soft_exchange *exchange;
+
+	if (message->attribute == RTE_BE16(CM_REQ) || message->receiver_id == 0) {
+		LIST_FOREACH(exchange, peer_bucket(cm, &letter->from, message->sender_id),
+			     by_peer_id)
+			if (exchange->peer_id == message->sender_id &&
+			    rdv_soft_gid_equal(&exchange->way.gid, &letter->from))
+				break;
+		return exchange;
+	}
+	exchange = find_by_own_id(cm, message->receiver_id);
+	if (exchange == NULL || !rdv_soft_gid_equal(&exchange->way.gid, &letter->from) ||
+	    (exchange->peer_id != 0 && exchange->peer_id != message->sender_id))
+		return NULL;
+	return exchange;
+}
+
+int
+rdv_soft_exchange_new(struct rdv_soft_cm *cm, const struct rdmadev_address *way, rte_be32_t peer_id,
+		      struct rdv_soft_exchange **result)
+{
+	struct rdv_soft_exchange *exchange;
+	rte_be32_t id = 0;
+
+	/* Random, so that only a host on the path can break into a connection. */
+	while (id == 0 || find_by_own_id(cm, id) != NULL) {
+		int ret = rdv_soft_random(&id, sizeof(id));
+
+		if (ret != 0)
+			return ret;
+	}
+	exchange = rdv_alloc("a connection", sizeof(*exchange), 0, SOCKET_ID_ANY);
+	if (exchange == NULL)
+		return -ENOMEM;
+	exchange->passive = peer_id != 0;
+	exchange->own_id = id;
+	exchange->peer_id = peer_id;
+	exchange->transaction = id;
+	exchange->way = *way;
+	LIST_INSERT_HEAD(own_bucket(cm, id), exchange, by_own_id);
+	if (exchange->passive)
+		LIST_INSERT_HEAD(peer_bucket(cm, &way->gid, peer_id), exchange, by_peer_id);
+	*result = exchange;
+	return 0;
+}
+
+void
+rdv_soft_exchange_free(struct rdv_soft_cm *cm, struct rdv_soft_exchange *exchange)
+{
+	rdv_soft_exchange_enter(cm, exchange, RDV_SOFT_OVER);
+	if (exchange->forget_at != 0) {
+		TAILQ_REMOVE(&cm->released, exchange, released_link);
+		cm->released_count--;
+	}
+	LIST_REMOVE(exchange, by_own_id);
+	if (exchange->passive)
+		LIST_REMOVE(exchange, by_peer_id);
+	rte_free(exchange);
+}
+
+void
+rdv_soft_exchange_release(struct rdv_soft_cm *cm, struct rdv_soft_exchange *exchange)
+{
+	if (exchange->stage != RDV_SOFT_DREQ_SENT && exchange->stage != RDV_SOFT_REJ_SENT)
+		rdv_soft_exchange_enter(cm, exchange, RDV_SOFT_OVER);
+	exchange->conn = NULL;
+	exchange->forget_at = rte_get_tsc_cycles() + rdv_cm_cycles(MEMORY_US);
+	TAILQ_INSERT_TAIL(&cm->released, exchange, released_link);
+	if (++cm->released_count > MOST_RELEASED)
+		rdv_soft_exchange_free(cm, TAILQ_FIRST(&cm->released));
+}
+
+void
+rdv_soft_exchange_enter(struct rdv_soft_cm *cm, struct rdv_soft_exchange *exchange,
+			enum rdv_soft_stage stage)
+{
+	if (exchange->resend_at != 0)
+		TAILQ_REMOVE(&cm->resending, exchange, resending_link);
+	exchange->resend_at = 0;
+	exchange->stage = stage;
+}
+
+void
+rdv_soft_exchange_say(struct rdv_soft_cm *cm, struct rdv_soft_exchange *exchange,
+		      enum rdv_soft_stage stage)
+{
+	rdv_soft_exchange_enter(cm, exchange, stage);
+	if (stage == RDV_SOFT_REQ_SENT || stage == RDV_SOFT_REP_SENT ||
+	    stage == RDV_SOFT_DREQ_SENT) {
+		exchange->interval = rdv_cm_cycles(FIRST_RESEND_US);
+		exchange->resend_at = rte_get_tsc_cycles() + exchange->interval;
+		TAILQ_INSERT_TAIL(&cm->resending, exchange, resending_link);
+	}
+	rdv_soft_mailbox_send(cm->mailbox, &exchange->way, &exchange->last);
+}
+
+void
+rdv_soft_exchange_repeat(struct rdv_soft_cm *cm, struct rdv_soft_exchange *exchange)
+{
+	cm->manager->stats.resent++;
+	rdv_soft_mailbox_send(cm->mailbox, &exchange->way, &exchange->last);
+}
+
+void
+rdv_soft_exchanges_tick(struct rdv_soft_cm *cm)
+{
+	uint64_t now = rte_get_tsc_cycles();
+	struct rdv_soft_exchange *exchange;
+
+	while ((exchange = TAILQ_FIRST(&cm->released)) != NULL && now >= exchange->forget_at)
+		rdv_soft_exchange_free(cm, exchange);
+	TAILQ_FOREACH(exchange, &cm->resending, resending_link) {
+		if (now < exchange->resend_at)
+			continue;
+		exchange->interval =
+			RTE_MIN(2 * exchange->interval, rdv_cm_cycles(SLOWEST_RESEND_US));
+		exchange->resend_at = now + exchange->interval;
+		rdv_soft_exchange_repeat(cm, exchange);
+	}
+}
