@@ -2,12 +2,13 @@
 """The build, installed in a temporary folder, as the user of a package finds it."""
 
 import os
+import subprocess
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from programs import run
+from programs import Skip, run
 
 SOURCE = Path(__file__).resolve().parents[2]
 
@@ -26,3 +27,10 @@ def installed() -> Iterator[Path]:
         os.environ["PATH"] = f"{prefix / 'bin'}:{os.environ['PATH']}"
         os.chdir(scratch)
         yield prefix
+
+
+def need_static_dpdk() -> None:
+    """Debian's libdpdk-dev does not depend on all that its static link names."""
+    if "-lsystemd" in run(["pkg-config", "--static", "--libs", "libdpdk"])[0].split() and \
+            subprocess.run(["pkg-config", "--exists", "libsystemd"]).returncode != 0:
+        raise Skip("a static DPDK needs libsystemd-dev")

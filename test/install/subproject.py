@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: BSD-3-Clause
-"""Another project fetches this one from a git URL, on a machine without rdma-core's drivers."""
+"""Another project fetches this one from a git URL, with the files that the manual gives."""
 
 import os
 import shutil
@@ -7,23 +7,11 @@ import subprocess
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from pages import blocks
 from programs import Skip, eal, run, run_tests
 from stage import SOURCE
 
-# Strict C and no optimisation: the library must not depend on its parent's choices.
-PARENT = """
-project('parent', 'c', default_options: ['c_std=c11', 'buildtype=plain'])
-executable('pingpong', 'pingpong.c', c_args: '-D_GNU_SOURCE',
-    dependencies: dependency('librdmadev'))
-"""
-WRAP = """
-[wrap-git]
-url = {url}
-revision = HEAD
-
-[provide]
-dependency_names = librdmadev
-"""
+MANUAL = SOURCE / "doc/getting-started.md"
 
 
 def publish(repository: Path) -> None:
@@ -44,10 +32,13 @@ def test_pingpong_runs_on_a_subproject_without_rdma_core() -> None:
         os.chdir(scratch)
         publish(Path("origin"))
         Path("subprojects").mkdir()
-        Path("subprojects/rdmadev.wrap").write_text(WRAP.format(url=f"file://{scratch}/origin"))
-        Path("meson.build").write_text(PARENT)
+        Path("subprojects/rdmadev.wrap").write_text(
+            blocks(MANUAL, "ini")[0].text.replace("URL", f"file://{scratch}/origin"))
+        Path("meson.build").write_text(blocks(MANUAL, "meson")[0].text)
         shutil.copy(SOURCE / "app/examples/pingpong.c", ".")
+        # Strict C and no optimisation: the library must not depend on its parent's choices.
         run(["meson", "setup", "build", "--force-fallback-for=librdmadev",
+             "-Dc_std=c11", "-Dc_args=-D_DEFAULT_SOURCE", "-Dbuildtype=plain",
              "-Drdmadev:verbs=disabled", "-Drdmadev:werror=true"])
         # Under meson's time limit alone, since this builds the whole library.
         subprocess.run(["ninja", "-C", "build"], stdout=2, check=True)

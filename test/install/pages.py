@@ -1,0 +1,27 @@
+# SPDX-License-Identifier: BSD-3-Clause
+"""The manual's pages, and the fenced blocks in them."""
+
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+from stage import SOURCE
+
+PAGES = [SOURCE / "README.md", *sorted((SOURCE / "doc").glob("*.md"))]
+FENCE = re.compile(
+    r"^(?P<excuse><!-- not run: [^\n]+ -->\n)?```(?P<language>\w*)\n(?P<text>.*?)^```$",
+    re.MULTILINE | re.DOTALL)
+
+
+@dataclass
+class Block:
+    text: str
+    line: int
+    excused: bool
+
+
+def blocks(page: Path, language: str) -> list[Block]:
+    text = page.read_text()
+    return [Block(fence["text"], text.count("\n", 0, fence.start("text")) + 1,
+                  fence["excuse"] is not None)
+            for fence in FENCE.finditer(text) if fence["language"] == language]
