@@ -27,14 +27,15 @@ rdmadev_perf = executable('rdmadev-perf',
     install: true,
 )
 
-# The examples use nothing but the installed headers, so that they can be copied.
-example = {'dependencies': rdmadev_dep, 'install': true}
 rdmadev_decode = executable('rdmadev-decode', 'decode/dumps.c', 'decode/main.c', 'decode/row.c',
     dependencies: app_dep,
     install: true,
 )
 
+# The examples use nothing but the installed headers, so that they can be copied.
+example = {'dependencies': rdmadev_dep, 'install': true}
+rdmadev_daq = executable('rdmadev-daq', 'examples/daq.c', kwargs: example)
 rdmadev_pingpong = executable('rdmadev-pingpong', 'examples/pingpong.c', kwargs: example)
 install_subdir('examples', install_dir: get_option('datadir') / 'rdmadev')
 
-programs = [rdmadev_perf, rdmadev_pingpong]
+programs = [rdmadev_daq, rdmadev_decode, rdmadev_perf, rdmadev_pingpong]

@@ -14,6 +14,8 @@ test('perf-parts',
     suite: 'unit',
     kwargs: test_defaults,
 )
+test('daq', python, args: [files('daq.py'), rdmadev_daq], suite: ['unit', 'asan'],
+     kwargs: script_defaults)
 test('pingpong', python, args: [files('pingpong.py'), rdmadev_pingpong], suite: 'unit',
      kwargs: script_defaults)
 test('decode', python, args: [files('decode.py'), rdmadev_decode], suite: ['unit', 'asan'],
