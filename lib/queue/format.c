@@ -67,6 +67,7 @@ static const struct {
 } paths[RDMADEV_PATH_COUNT] = {
 	[RDMADEV_PATH_BEST] = {"best", 0},
 	[RDMADEV_PATH_SCALAR] = {"scalar", 0},
+	[RDMADEV_PATH_NEON] = {"neon", RTE_VECT_SIMD_128},
 	[RDMADEV_PATH_AVX2] = {"avx2", RTE_VECT_SIMD_256},
 	[RDMADEV_PATH_AVX512] = {"avx512", RTE_VECT_SIMD_512},
 };
@@ -90,6 +91,9 @@ rdmadev_path_supported(enum rdmadev_path path)
 		return __builtin_cpu_supports("avx2") && __builtin_cpu_supports("bmi2");
 	case RDMADEV_PATH_AVX512:
 		return __builtin_cpu_supports("avx512vbmi") && __builtin_cpu_supports("avx512vl");
+#elif defined(RTE_ARCH_ARM64)
+	case RDMADEV_PATH_NEON:
+		return true;
 #endif
 	default:
 		return false;

@@ -37,6 +37,11 @@
 	RDV_DEFINE_PATH(reader, avx512, avx2, RDV_AVX512, true)
 #define RDV_VECTOR_PATHS(prefix)                                                                   \
 	[RDMADEV_PATH_AVX2] = prefix##_avx2, [RDMADEV_PATH_AVX512] = prefix##_avx512
+#elif defined(RTE_ARCH_ARM64)
+#include "queue/kernel_neon.h"
+
+#define RDV_DEFINE_VECTOR_PATHS(reader) RDV_DEFINE_PATH(reader, neon, neon, , true)
+#define RDV_VECTOR_PATHS(prefix) [RDMADEV_PATH_NEON] = prefix##_neon
 #else
 #define RDV_DEFINE_VECTOR_PATHS(reader)
 #define RDV_VECTOR_PATHS(prefix)

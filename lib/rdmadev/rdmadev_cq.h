@@ -23,6 +23,7 @@ enum rdmadev_cq_flags {
 enum rdmadev_path {
 	RDMADEV_PATH_BEST, /**< The widest that the CPU and EAL's SIMD limit allow. */
 	RDMADEV_PATH_SCALAR,
+	RDMADEV_PATH_NEON,
 	RDMADEV_PATH_AVX2,
 	RDMADEV_PATH_AVX512,
 	RDMADEV_PATH_COUNT

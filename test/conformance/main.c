@@ -11,7 +11,7 @@ static const char usage[] =
 	"Tests each device named, or else every variant of the software adapter.\n"
 	"  --only GLOB      run the tests whose topic/name matches\n"
 	"  --skip GLOB      leave out those that match\n"
-	"  --path NAME      use one decode path: scalar, avx2 or avx512\n"
+	"  --path NAME      use one decode path: scalar, neon, avx2 or avx512\n"
 	"  --scale PERCENT  shorten or lengthen the long tests (100)\n"
 	"  --patience S     seconds that any one wait may take (20)\n";
 

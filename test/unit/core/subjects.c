@@ -29,6 +29,14 @@ subject_count(void)
 	return paths * RTE_DIM(variants);
 }
 
+/* Of another architecture, so that its absence is not worth a word. */
+static bool
+is_foreign(enum rdmadev_path path)
+{
+	return path != RDMADEV_PATH_SCALAR &&
+	       (path == RDMADEV_PATH_NEON) != rdmadev_path_supported(RDMADEV_PATH_NEON);
+}
+
 static void
 run_one(void **state)
 {
@@ -54,13 +62,15 @@ run_on_subjects(const struct subject_test *tests, size_t count)
 	harness_init(1);
 	for (const struct subject_test *test = tests; test < tests + count; test++) {
 		for (size_t i = 0; i < RTE_DIM(variants); i++) {
-			for (uint32_t path = test->first_path; path <= test->last_path;
-			     path++, n++) {
+			for (uint32_t path = test->first_path; path <= test->last_path; path++) {
+				if (is_foreign(path))
+					continue;
 				runs[n] = (struct run){test, {&variants[i], path}, ""};
 				snprintf(runs[n].name, sizeof(runs[n].name), "%s [%s, %s]",
 					 test->name, variants[i].name, rdmadev_path_name(path));
 				cases[n] = (struct CMUnitTest){runs[n].name, run_one, NULL, NULL,
 							       &runs[n]};
+				n++;
 			}
 		}
 	}
