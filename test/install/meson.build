@@ -3,7 +3,7 @@ if meson.is_cross_build()
     subdir_done()
 endif
 
-foreach name : ['manual', 'subproject']
+foreach name : ['manual', 'package', 'subproject']
     test(name, python, args: files(name + '.py'), suite: 'unit',
         env: {
             'PYTHONPATH': meson.project_source_root() / 'test/common',
