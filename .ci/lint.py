@@ -16,6 +16,8 @@ LOG = BUILD / "meson-logs" / "lintlog.json"
 TYPE_CHECK = ["-fsyntax-only", "-Wall", "-Wextra", "-Werror"]
 # Options that name outputs, and how many arguments each takes.
 OUTPUT_OPTIONS = {"-MD": 0, "-c": 0, "-MQ": 1, "-MF": 1, "-o": 1}
+# Options that only gcc knows, and that change no diagnostic.
+GCC_TUNING = {"-mno-avx256-split-unaligned-store"}
 
 Command = list[str]
 
@@ -48,6 +50,7 @@ def compiler_flags() -> dict[Path, list[str]]:
                 del words[start:start + 1 + arguments]
         words.remove(entry["file"])
         words.remove("-fdiagnostics-color=always")
+        words = [word for word in words if word not in GCC_TUNING]
         flags.setdefault((BUILD / entry["file"]).resolve(), words)
     return flags
 
