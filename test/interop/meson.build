@@ -4,7 +4,7 @@
 interop_programs = {
 }
 if has_rdma_core
-    interop_programs += {'CONFORMANCE': conformance, 'LINK_TEST': link_test}
+    interop_programs += {'CONFORMANCE': conformance, 'DAQ': rdmadev_daq, 'LINK_TEST': link_test}
 endif
 
 interop_env = environment({'PYTHONPATH': meson.project_source_root() / 'test/common',
