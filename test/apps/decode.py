@@ -10,7 +10,7 @@ import sys
 from pathlib import Path
 from typing import Any
 
-from programs import PATIENCE_S, run, run_tests
+from programs import PATIENCE_S, run, run_tests, runnable
 
 DECODE = sys.argv[1]
 DUMPS = Path(__file__).parent / "cqe-dumps"
@@ -27,7 +27,8 @@ QPS = [values[1] for values in REAL.values()]
 
 
 def decode(log: str | bytes, *options: str, status: int = 0) -> tuple[list[Any], str]:
-    done = subprocess.run([DECODE, "--json", *options], capture_output=True, timeout=PATIENCE_S,
+    done = subprocess.run(runnable([DECODE, "--json", *options]), capture_output=True,
+                          timeout=PATIENCE_S,
                           input=log.encode() if isinstance(log, str) else log)
     assert done.returncode == status, (done, log)
     return [json.loads(line) for line in done.stdout.splitlines()], done.stderr.decode()

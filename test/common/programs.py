@@ -4,6 +4,7 @@
 import fnmatch
 import os
 import select
+import shlex
 import subprocess
 import sys
 import traceback
@@ -25,10 +26,16 @@ def eal(lcores: int = 1, memory_mb: int = 256) -> list[str]:
             "--log-level=lib.eal:error", f"--lcores=(0-{lcores - 1})@({cpus})"]
 
 
+def runnable(command: Sequence[str]) -> list[str]:
+    """In a cross build, the programs that a test is given run under meson's emulator."""
+    wrapper = os.environ.get("MESON_EXE_WRAPPER", "") if command[0] in sys.argv[1:] else ""
+    return [*shlex.split(wrapper), *command]
+
+
 @contextmanager
 def started(command: Sequence[str]) -> Iterator["subprocess.Popen[str]"]:
     """A process with its output in pipes, which is killed if it outlives the block."""
-    with subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE,
+    with subprocess.Popen(runnable(command), stdin=subprocess.DEVNULL, stdout=subprocess.PIPE,
                           stderr=subprocess.PIPE, text=True) as process:
         try:
             yield process

@@ -12,6 +12,7 @@
 #include <stdarg.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
@@ -20,10 +21,7 @@
 
 #include "internal.h"
 
-/*
- * Every device node is really this one. It passes the library's check for a character device, and
- * it fails every ioctl() with ENOTTY, which makes the library send its commands with write().
- */
+/* Every device node is really this one, which passes the library's check for a character device. */
 #define BACKING_NODE "/dev/null"
 #define MAX_FDS 4096
 
@@ -120,6 +118,23 @@ open(const char *path, int flags, ...)
 
 /* NOLINTNEXTLINE(readability-redundant-declaration): it is a definition. */
 int open64(const char *path, int flags, ...) __attribute__((alias("open")));
+
+/* ENOTTY makes the library send its commands with write(). qemu-user would answer ENOSYS. */
+int
+ioctl(int fd, unsigned long request, ...)
+{
+	void *argument;
+	va_list args;
+
+	if (context_of(fd) != NULL) {
+		errno = ENOTTY;
+		return -1;
+	}
+	va_start(args, request);
+	argument = va_arg(args, void *);
+	va_end(args);
+	return (int)syscall(SYS_ioctl, fd, request, argument);
+}
 
 ssize_t
 write(int fd, const void *buffer, size_t length)

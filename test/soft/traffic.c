@@ -174,6 +174,7 @@ static void
 ten_thousand_qps_work_and_are_small(void **state __rte_unused)
 {
 	static struct rdmadev_qp *qps[MANY_QPS];
+	const size_t most_lines = 64;
 	struct rdmadev_qp_attr attr = {.send_depth = 4, .recv_depth = 4};
 	struct rte_malloc_socket_stats before, after;
 	struct site *site = &cable.a;
@@ -198,7 +199,8 @@ ten_thousand_qps_work_and_are_small(void **state __rte_unused)
 	rte_malloc_get_socket_stats((int)rte_socket_id(), &after);
 	print_message("# %zu bytes a QP, with its queues\n",
 		      (after.heap_allocsz_bytes - before.heap_allocsz_bytes) / MANY_QPS);
-	assert_true(after.heap_allocsz_bytes - before.heap_allocsz_bytes < MANY_QPS * 4096ul);
+	assert_true(after.heap_allocsz_bytes - before.heap_allocsz_bytes <
+		    MANY_QPS * most_lines * RTE_CACHE_LINE_SIZE);
 
 	for (unsigned int i = 0; i < MANY_QPS; i++) {
 		struct rdmadev_send_wr wr = site_request(site, site, RDMADEV_WR_WRITE, 8);

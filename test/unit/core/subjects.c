@@ -33,7 +33,7 @@ subject_count(void)
 static bool
 is_foreign(enum rdmadev_path path)
 {
-	return path != RDMADEV_PATH_SCALAR &&
+	return path > RDMADEV_PATH_SCALAR &&
 	       (path == RDMADEV_PATH_NEON) != rdmadev_path_supported(RDMADEV_PATH_NEON);
 }
 
