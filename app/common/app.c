@@ -8,14 +8,18 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include <rte_cycles.h>
 #include <rte_eal.h>
 #include <rte_errno.h>
+#include <rte_ethdev.h>
 #include <rte_log.h>
 #include <rte_string_fns.h>
 
 #include <rdmadev.h>
 
 #include "common/app.h"
+
+#define INTERRUPT_THREAD_GRACE_US 100000
 
 static bool interrupted;
 
@@ -63,6 +67,15 @@ app_start_eal(int argc, char **argv)
 		errx(EXIT_FAILURE, "EAL did not start: %s.\n%s", rte_strerror(rte_errno),
 		     eal_advice(rte_errno));
 	free(eal_argv);
+}
+
+void
+app_stop_eal(void)
+{
+	/* A port that has just stopped may leave work to the interrupt thread. */
+	if (rte_eth_dev_count_total() > 0)
+		rte_delay_us_sleep(INTERRUPT_THREAD_GRACE_US);
+	rte_eal_cleanup();
 }
 
 int

@@ -20,6 +20,9 @@ int app_first_argument(int argc, char **argv);
  */
 void app_start_eal(int argc, char **argv);
 
+/* Undoes that, once the devices are closed. */
+void app_stop_eal(void);
+
 /* If a control call returned an error, prints "cannot DOING: why" and returns -1; otherwise 0. */
 int app_check(int rc, const char *doing);
 

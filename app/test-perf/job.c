@@ -18,7 +18,7 @@
 
 #define TRAFFIC                                                                                    \
 	(TAKES_ITERS | TAKES_DURATION | TAKES_MTU | TAKES_QUEUES | TAKES_VERIFY | TAKES_LCORES |   \
-	 TAKES_PATH)
+	 TAKES_CONNECT | TAKES_PATH)
 #define BANDWIDTH (TRAFFIC | TAKES_DEPTH)
 #define LATENCY (TRAFFIC | TAKES_HISTOGRAM)
 #define WRITES (TAKES_SIZE | TAKES_INLINE)
@@ -50,6 +50,10 @@ const struct test tests[] = {
 	{"poll", "the cost of polling alone, for each CQE format and path", run_poll,
 	 TAKES_ITERS | TAKES_QUEUES | TAKES_DEPTH | TAKES_SRQ | TAKES_VERIFY | TAKES_PATH,
 	 RDMADEV_WR_SEND, .iters = 500000},
+	{"server", "the other end of a bandwidth or latency test", run_server,
+	 TAKES_LISTEN | TAKES_LCORES | TAKES_FOREVER | TAKES_PATH, .needs_peer = true},
+	{"rping", "either end of rping", run_rping, STOCK | TAKES_VERIFY, RDMADEV_WR_READ,
+	 .latency = true, .needs_peer = true, .iters = 1000, .port = 7174},
 	{"rc_pingpong", "either end of ibv_rc_pingpong", PINGPONG(RDMADEV_QP_RC, 4096)},
 	{"uc_pingpong", "either end of ibv_uc_pingpong", PINGPONG(RDMADEV_QP_UC, 4096)},
 	{"ud_pingpong", "either end of ibv_ud_pingpong", PINGPONG(RDMADEV_QP_UD, 1024)},
@@ -157,6 +161,8 @@ job_fault(const struct job *job)
 	if (job->transport == RDMADEV_QP_UC && test->opcode != RDMADEV_WR_SEND &&
 	    test->opcode != RDMADEV_WR_WRITE)
 		return "UC carries only sends and writes";
+	if (test->run == run_rping && !within(job->size, 1, RPING_MAX_SIZE))
+		return "rping's --size is from 1 to 65535";
 	if (test->opcode != RDMADEV_WR_WRITE)
 		return NULL;
 	if (test->latency && job->size == 0)

@@ -2,7 +2,6 @@
 #include <err.h>
 #include <stdlib.h>
 
-#include <rte_eal.h>
 #include <rte_lcore.h>
 
 #include "perf.h"
@@ -75,7 +74,7 @@ main(int argc, char **argv)
 		      "or "
 		      "let them share a CPU: --lcores '(0-%u)@0'",
 		      options.lcores, rte_lcore_count(), options.lcores - 1, options.lcores - 1);
-		rte_eal_cleanup();
+		app_stop_eal();
 		return APP_EXIT_USAGE;
 	}
 	app_catch_interrupts();
@@ -86,6 +85,6 @@ main(int argc, char **argv)
 		warnx("cannot write the results");
 		status = EXIT_FAILURE;
 	}
-	rte_eal_cleanup();
+	app_stop_eal();
 	return status;
 }

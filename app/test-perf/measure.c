@@ -87,5 +87,7 @@ measure_locally(const struct session *session, const struct job *job, void *cont
 int
 run_traffic(const struct session *session)
 {
+	if (session->options->connect != NULL)
+		return run_client(session);
 	return for_each_size(session, NULL, measure_locally);
 }

@@ -309,6 +309,9 @@ check_combination(const struct options *options, const bool *given)
 	for (size_t i = 0; i < RTE_DIM(flags); i++)
 		if (given[i] && (test->takes & flags[i].group) != flags[i].group)
 			errx(APP_EXIT_USAGE, "%s does not apply to %s", flags[i].name, test->name);
+	if (options->listen != NULL && test->run == run_rping &&
+	    (options->iters != 0 || options->job.size != UNSET))
+		errx(APP_EXIT_USAGE, "rping's client chooses --size and --iters");
 	if (options->iters != 0 && options->duration_s != 0)
 		errx(APP_EXIT_USAGE, "give --iters or --duration, not both");
 	if (options->listen != NULL && options->connect != NULL)

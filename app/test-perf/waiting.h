@@ -28,6 +28,12 @@ has_passed(uint64_t deadline)
 }
 
 static inline void
+nap_ms(unsigned int ms)
+{
+	rte_delay_us_sleep(ms * (US_PER_S / MS_PER_S));
+}
+
+static inline void
 announce_listening(const struct options *options)
 {
 	fprintf(stderr, "listening at %s port %u\n", options->listen, options->port);

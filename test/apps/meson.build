@@ -6,7 +6,10 @@ script_defaults = test_defaults + {
             'PYTHONDONTWRITEBYTECODE': '1'},
 }
 
-test('perf', python, args: [files('perf.py'), rdmadev_perf], suite: ['unit', 'asan'],
+saboteur = shared_module('saboteur', 'saboteur.c', include_directories: public_includes)
+test('perf', python, args: [files('perf.py'), rdmadev_perf, saboteur], suite: ['unit', 'asan'],
+     kwargs: script_defaults)
+test('perf-remote', python, args: [files('perf_remote.py'), rdmadev_perf], suite: 'unit',
      kwargs: script_defaults)
 test('perf-parts',
     executable('test-perf-parts', 'perf_parts.c', perf_parts,

@@ -1,6 +1,6 @@
 #!/usr/bin/env python3
 # SPDX-License-Identifier: BSD-3-Clause
-"""rdmadev-perf with both ends in one process. Usage: perf.py RDMADEV_PERF"""
+"""rdmadev-perf with both ends in one process. Usage: perf.py RDMADEV_PERF SABOTEUR"""
 
 import csv
 import json
@@ -10,9 +10,9 @@ import signal
 import sys
 from typing import Any
 
-from programs import eal, finish, run, run_tests, started
+from programs import eal, finish, read_until, run, run_tests, started
 
-PERF = sys.argv[1]
+PERF, SABOTEUR = sys.argv[1:]
 FORMATS = ["mlx5", "mlx4", "tavor", "arbel", "ocrdma"]
 EVERY_FORMAT = " ".join(f"--dev soft,cqe={name}" for name in FORMATS)
 
@@ -70,6 +70,21 @@ def test_queue_options_combine() -> None:
     delivered("send_lat --srq --qps 4", 200)
 
 
+def test_verify_notices_damage() -> None:
+    sabotage = ["env", f"LD_PRELOAD={SABOTEUR}", "ASAN_OPTIONS=verify_asan_link_order=0"]
+    for test in ("send_bw", "send_bw -c ud", "write_bw", "read_bw", "atomic_bw", "send_lat"):
+        out, err = run([*sabotage, *command(f"{test} -n 500 --warmup 0 --verify --json")], 1)
+        assert json.loads(out)["errors"] > 0 and re.search("wrong payload|found", err), err
+
+
+def test_loss_is_repaired_and_a_dead_link_is_reported() -> None:
+    for test in ("send_bw -s 5000", "write_bw -s 5000", "read_bw -s 5000", "atomic_bw"):
+        delivered(f"{test} -d soft,loss=2", 1000)
+    out, err = run(command("send_bw -d soft,loss=100 --timeout 1 --json"), 1)
+    assert json.loads(out)["messages"] == 0 < json.loads(out)["errors"], out
+    assert re.search("nothing has completed for 1 s|retr", err), err
+
+
 def test_qps_are_spread_over_lcores() -> None:
     for test in ("send_bw --srq", "write_bw", "read_bw", "send_lat"):
         [row] = delivered(f"{test} --lcores 4 --qps 5", 100, lcores=4)
@@ -97,9 +112,7 @@ def test_a_duration_ends_the_run_and_shows_progress() -> None:
 
 def test_an_interrupt_still_gives_the_totals() -> None:
     with started(command("send_bw -D 100 --progress 1 --warmup 0 --json", 2)) as process:
-        assert process.stderr is not None
-        while " messages" not in (line := process.stderr.readline()):
-            assert line
+        read_until(process, " messages")
         process.send_signal(signal.SIGINT)
         out, err = finish(process, 1)
     row = json.loads(out)
@@ -159,7 +172,8 @@ def test_a_bad_command_line_names_its_fault_before_eal_starts() -> None:
         "send_bw 192.0.2.1": "--connect",
         "send_bw --connect 192.0.2": "IPv4 or IPv6",
         "send_bw --listen 192.0.2.1": "server --listen",
-        "rc_pingpong": "--listen",
+        "server": "--listen",
+        "rping --connect 192.0.2.1 -s 64K": "1 to 65535",
         "read_bw -c uc": "UC carries only",
         "write_bw -c ud": "UD carries only",
         "write_bw -c uc --verify": "overtaking",

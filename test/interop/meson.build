@@ -2,6 +2,7 @@
 
 # The programs that the cases run, by the name of the environment variable that holds each path.
 interop_programs = {
+    'RDMADEV_PERF': rdmadev_perf,
 }
 if has_rdma_core
     interop_programs += {'CONFORMANCE': conformance, 'DAQ': rdmadev_daq, 'LINK_TEST': link_test}
