@@ -39,6 +39,12 @@ rdmadev_decode = executable('rdmadev-decode', 'decode/dumps.c', 'decode/main.c',
 example = {'dependencies': rdmadev_dep, 'install': true}
 rdmadev_daq = executable('rdmadev-daq', 'examples/daq.c', kwargs: example)
 rdmadev_pingpong = executable('rdmadev-pingpong', 'examples/pingpong.c', kwargs: example)
+rdmadev_nvme_target = executable('rdmadev-nvme-target',
+    'examples/nvme-target/commands.c',
+    'examples/nvme-target/main.c',
+    'examples/nvme-target/queue.c',
+    kwargs: example,
+)
 install_subdir('examples', install_dir: get_option('datadir') / 'rdmadev')
 
-programs = [rdmadev_daq, rdmadev_decode, rdmadev_perf, rdmadev_pingpong]
+programs = [rdmadev_daq, rdmadev_decode, rdmadev_nvme_target, rdmadev_perf, rdmadev_pingpong]

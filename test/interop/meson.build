@@ -2,6 +2,7 @@
 
 # The programs that the cases run, by the name of the environment variable that holds each path.
 interop_programs = {
+    'NVME_TARGET': rdmadev_nvme_target,
     'RDMADEV_PERF': rdmadev_perf,
 }
 if has_rdma_core
