@@ -48,6 +48,10 @@ def as_program(page: Path, block: Block) -> str:
 def compile_code(page: Path) -> None:
     flags = run(["pkg-config", "--cflags", "librdmadev"])[0].split()
     for block in blocks(page, "c"):
+        if block.origin:
+            assert block.text.replace("\t", "") in (SOURCE / block.origin).read_text().replace(
+                "\t", ""), f"line {block.line} no longer quotes {block.origin}"
+            continue
         Path("block.c").write_text(as_program(page, block))
         run(["cc", "-fsyntax-only", "-Wall", "-Wno-unused", "-Werror", "block.c", *flags])
 

@@ -9,7 +9,8 @@ from stage import SOURCE
 
 PAGES = [SOURCE / "README.md", *sorted((SOURCE / "doc").glob("*.md"))]
 FENCE = re.compile(
-    r"^(?P<excuse><!-- not run: [^\n]+ -->\n)?```(?P<language>\w*)\n(?P<text>.*?)^```$",
+    r"^(<!-- (?:not run: (?P<excuse>[^\n]+)|from (?P<origin>\S+)) -->\n)?"
+    r"```(?P<language>\w*)\n(?P<text>.*?)^```$",
     re.MULTILINE | re.DOTALL)
 
 
@@ -18,10 +19,11 @@ class Block:
     text: str
     line: int
     excused: bool
+    origin: str | None  # The file that it quotes.
 
 
 def blocks(page: Path, language: str) -> list[Block]:
     text = page.read_text()
     return [Block(fence["text"], text.count("\n", 0, fence.start("text")) + 1,
-                  fence["excuse"] is not None)
+                  fence["excuse"] is not None, fence["origin"])
             for fence in FENCE.finditer(text) if fence["language"] == language]
