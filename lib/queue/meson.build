@@ -10,6 +10,7 @@ sources += files(
     'poll.c',
     'qp.c',
     'qp_state.c',
+    'qp_status.c',
     'read.c',
     'record.c',
     'resize.c',

@@ -36,6 +36,12 @@ struct rdmadev_qp {
 	void (*leave_conn)(struct rdmadev_conn *conn);
 	struct rdmadev_qp *next_dead;
 	struct rdv_source source;
+
+	/* For rdmadev_qp_status(). */
+	alignas(uint64_t) struct rdmadev_qp_error error; /* Atomic. */
+	struct rdmadev_qp_params params;		 /* Under the mutex, like the rest. */
+	uint64_t progress_seen;
+	uint64_t stalled_since; /* TSC cycles; 0 if it was last found not to wait. */
 };
 
 static inline enum rdmadev_qp_state
@@ -59,6 +65,9 @@ void rdv_qp_advance(struct rdmadev_qp *qp, enum rdmadev_qp_state state);
 
 /* The device's QP is in the error state: posts are refused from now on. Any thread. */
 void rdv_qp_failed(struct rdmadev_qp *qp);
+
+/* Remembers a failed request, unless it was only flushed or is not the first. Any thread. */
+void rdv_qp_note_error(struct rdmadev_qp *qp, struct rdmadev_qp_error error);
 
 /*
  * A failed QP will get no more CQEs: each of its CQs is to read what was written, and then flush

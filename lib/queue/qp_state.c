@@ -1,5 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* Moving a QP through its states. */
+#include <string.h>
+
 #include "queue/cq.h"
 #include "queue/qp.h"
 
@@ -34,6 +36,19 @@ check_on_device(const struct rdmadev_qp *qp)
 	return rdv_device_check(qp->dev);
 }
 
+/* Each state reads only its own half of the parameters. */
+static void
+remember(struct rdmadev_qp_params *kept, enum rdmadev_qp_state state,
+	 const struct rdmadev_qp_params *params)
+{
+	const size_t half = offsetof(struct rdmadev_qp_params, send_psn);
+
+	if (state == RDMADEV_QP_RTR)
+		memcpy(kept, params, half);
+	else
+		memcpy((char *)kept + half, (const char *)params + half, sizeof(*kept) - half);
+}
+
 static int
 step(struct rdmadev_qp *qp, enum rdmadev_qp_state state, const struct rdmadev_qp_params *params)
 {
@@ -43,6 +58,8 @@ step(struct rdmadev_qp *qp, enum rdmadev_qp_state state, const struct rdmadev_qp
 		return ret;
 	if (state == RDMADEV_QP_ERROR)
 		rdv_qp_failed(qp);
+	else
+		remember(&qp->params, state, params);
 	rdv_qp_advance(qp, state);
 	if (state == RDMADEV_QP_RTS)
 		rdv_wq_refuse(&qp->sq, 0);

@@ -119,6 +119,8 @@ end_request(struct rdv_wq *wq, uint16_t position, struct rdmadev_wc *wc)
 		wc->byte_len = info.length;
 	}
 	if (failed) {
+		rdv_qp_note_error(wq->qp, (struct rdmadev_qp_error){wc->vendor_err, wc->status,
+								    !is_send_queue(wq)});
 		rdv_count(&wq->errors, 1);
 		rdv_count(&wq->cq->stats.errors[wc->status], 1);
 	}

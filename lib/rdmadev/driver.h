@@ -66,6 +66,8 @@ struct rdv_device_ops {
 	 * library flushes everything else.
 	 */
 	void (*qp_silence)(struct rdmadev_qp *qp);
+	/* Adds the PSNs and the transport's state, and replaces a wait that it knows better. */
+	void (*qp_status)(struct rdmadev_qp *qp, struct rdmadev_qp_status *status);
 	/* Frees the QP's number, once no CQ can hold a CQE with it. */
 	void (*qp_destroy)(struct rdmadev_qp *qp);
 
@@ -77,10 +79,8 @@ struct rdv_device_ops {
 	int (*gid_table)(struct rdmadev *dev, uint8_t port, struct rdmadev_gid_entry *gids,
 			 unsigned int n);
 	int (*pkey_table)(struct rdmadev *dev, uint8_t port, uint16_t *pkeys, unsigned int n);
-	/* Each adds the same names every time. */
-	void (*device_stats)(struct rdmadev *dev, struct rdv_stats *stats);
+	/* Adds the same names every time. */
 	void (*port_stats)(struct rdmadev *dev, uint8_t port, struct rdv_stats *stats);
-	void (*qp_stats)(struct rdmadev_qp *qp, struct rdv_stats *stats);
 	/* A consumer has met a queue's first failed CQE. Called without the mutex. */
 	void (*qp_failed)(struct rdmadev_qp *qp);
 	const struct rdv_cm_ops *cm; /* See cm/cm.h. */
@@ -124,7 +124,9 @@ struct rdv_source {
 	TAILQ_ENTRY(rdv_source) link;
 	struct rdmadev *dev;
 	enum rdv_source_kind kind;
+	uint32_t id;		    /* Counts the device's sources of this kind, from 0. */
 	uint32_t pending;	    /* One bit an event type; atomic. */
+	uint32_t raised;	    /* Likewise, but never cleared. */
 	struct rdmadev_event event; /* The object and its context. */
 };
 
@@ -143,6 +145,7 @@ struct rdmadev {
 	unsigned int pds;
 	uint32_t types_pending; /* One bit for each type of event that may wait; atomic. */
 	struct rdv_source_list sources[RDV_SOURCE_KINDS];
+	uint32_t next_ids[RDV_SOURCE_KINDS];
 	struct rdv_source ports[RDV_MAX_PORTS + 1];
 	struct rdmadev_qp *dead_qps; /* Destroyed, and now let go by their CQs; an atomic stack. */
 	struct rdv_port *port_cache;

@@ -18,6 +18,7 @@ rdv_source_add(struct rdv_source *source, struct rdmadev *dev, enum rdv_source_k
 {
 	source->dev = dev;
 	source->kind = kind;
+	source->id = dev->next_ids[kind]++;
 	source->event = event;
 	TAILQ_INSERT_TAIL(&dev->sources[kind], source, link);
 }
@@ -32,6 +33,7 @@ void
 rdv_event_raise(struct rdv_source *source, enum rdmadev_event_type type)
 {
 	__atomic_fetch_add(&source->dev->events_raised[type], 1, __ATOMIC_RELAXED);
+	__atomic_fetch_or(&source->raised, 1u << type, __ATOMIC_RELAXED);
 	__atomic_fetch_or(&source->pending, 1u << type, __ATOMIC_RELEASE);
 	__atomic_fetch_or(&source->dev->types_pending, 1u << type, __ATOMIC_RELEASE);
 }

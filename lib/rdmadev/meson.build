@@ -32,6 +32,7 @@ public_headers += files(
     'rdmadev_port.h',
     'rdmadev_qp.h',
     'rdmadev_srq.h',
+    'rdmadev_status.h',
     'rdmadev_work.h',
     'rdmadev_xstats.h',
 )

@@ -75,6 +75,27 @@ rdmadev_qp_state_name(enum rdmadev_qp_state state)
 }
 
 const char *
+rdmadev_qp_wait_name(enum rdmadev_qp_wait wait)
+{
+	static const char *const names[] = {
+		[RDMADEV_WAIT_NOTHING] = "nothing",
+		[RDMADEV_WAIT_CONNECTION] = "a connection",
+		[RDMADEV_WAIT_TEARDOWN] = "its destruction",
+		[RDMADEV_WAIT_POLL] = "a poll of its CQ",
+		[RDMADEV_WAIT_PORT] = "its port to come up",
+		[RDMADEV_WAIT_ADAPTER] = "the adapter, or a poll of its CQ",
+		[RDMADEV_WAIT_ENGINE] = "its engine to send",
+		[RDMADEV_WAIT_NEIGHBOUR] = "the next hop's MAC address",
+		[RDMADEV_WAIT_ACK] = "an acknowledgement",
+		[RDMADEV_WAIT_SILENT_PEER] = "a peer that does not answer",
+		[RDMADEV_WAIT_PEER_RECEIVE] = "the peer to post a receive",
+		[RDMADEV_WAIT_RECEIVE] = "a receive to be posted",
+	};
+
+	return name_in(names, RTE_DIM(names), wait);
+}
+
+const char *
 rdmadev_qp_type_name(enum rdmadev_qp_type type)
 {
 	static const char *const names[] = {

@@ -36,6 +36,7 @@
 #include <rdmadev_port.h>
 #include <rdmadev_qp.h>
 #include <rdmadev_srq.h>
+#include <rdmadev_status.h>
 #include <rdmadev_work.h>
 #include <rdmadev_xstats.h>
 

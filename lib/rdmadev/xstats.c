@@ -64,8 +64,6 @@ rdmadev_xstats(struct rdmadev *dev, struct rdmadev_xstat *xstats, unsigned int n
 	for (int type = 0; type < RDMADEV_EVENT_TYPE_COUNT; type++)
 		add_worded(&stats, "event", rdmadev_event_name(type),
 			   rdv_counter_read(&dev->events_raised[type]));
-	if (dev->ops->device_stats != NULL)
-		dev->ops->device_stats(dev, &stats);
 	rdv_device_unlock(dev);
 	return (int)stats.count;
 }
@@ -132,16 +130,18 @@ rdmadev_qp_xstats(struct rdmadev_qp *qp, struct rdmadev_xstat *xstats, unsigned 
 {
 	struct rdv_stats stats = {xstats, n, 0};
 	struct rdmadev_qp_stats counters;
+	struct rdmadev_qp_status status;
+	int ret = rdmadev_qp_status(qp, &status);
 
-	if (qp == NULL)
-		return rdv_fail(EINVAL, "no QP was given");
+	if (ret != 0)
+		return ret;
 	rdmadev_qp_stats(qp, &counters);
 	add_queue(&stats, "send", &counters.send);
 	add_queue(&stats, "recv", &counters.recv);
-	rdv_device_lock(qp->dev);
-	if (qp->dev->ops != NULL && qp->dev->ops->qp_stats != NULL)
-		qp->dev->ops->qp_stats(qp, &stats);
-	rdv_device_unlock(qp->dev);
+	if (status.has_transport) {
+		rdv_stats_add(&stats, "retries", status.retries);
+		rdv_stats_add(&stats, "rnr_retries", status.rnr_retries);
+	}
 	return (int)stats.count;
 }
 

@@ -66,7 +66,7 @@ every_value_has_a_name_of_its_own(void)
 				   RDMADEV_WC_RECV,
 				   RDMADEV_WC_RECV_WRITE_IMM,
 				   UINT8_MAX /* None. */};
-	const char *names[5][RDMADEV_WC_STATUS_COUNT + 2] = {0};
+	const char *names[6][RDMADEV_WC_STATUS_COUNT + 2] = {0};
 
 	for (unsigned int i = 0; i <= RDMADEV_WC_STATUS_COUNT; i++)
 		assert_non_null(names[0][i] = rdmadev_wc_status_name(i));
@@ -78,6 +78,8 @@ every_value_has_a_name_of_its_own(void)
 		assert_non_null(names[3][i] = rdmadev_qp_state_name(i));
 	for (unsigned int i = 0; i <= RDMADEV_QP_UD; i++)
 		assert_non_null(names[4][i] = rdmadev_qp_type_name(i));
+	for (unsigned int i = 0; i <= RDMADEV_WAIT_COUNT; i++)
+		assert_non_null(names[5][i] = rdmadev_qp_wait_name(i));
 	for (size_t kind = 0; kind < RTE_DIM(names); kind++)
 		for (size_t i = 0; names[kind][i] != NULL; i++)
 			for (size_t j = 0; j < i; j++)

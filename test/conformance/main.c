@@ -38,8 +38,8 @@ static const struct topic {
 	{"post", post_tests},	  {"transfer", transfer_tests}, {"cq", cq_tests},
 	{"error", error_tests},	  {"srq", srq_tests},		{"retire", retire_tests},
 	{"resize", resize_tests}, {"offload", offload_tests},	{"wait", wait_tests},
-	{"chaos", chaos_tests},	  {"lcores", lcore_tests},	{"lcores", race_tests},
-	{"rig", rig_tests},
+	{"status", status_tests}, {"chaos", chaos_tests},	{"lcores", lcore_tests},
+	{"lcores", race_tests},	  {"rig", rig_tests},
 };
 
 /* One test on one device and path. */

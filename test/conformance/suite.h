@@ -25,7 +25,7 @@ struct test {
 /* One a file. Each ends with an entry of zeros. */
 extern const struct test chaos_tests[], cq_tests[], device_tests[], error_tests[], lcore_tests[],
 	memory_tests[], offload_tests[], post_tests[], qp_tests[], race_tests[], resize_tests[],
-	retire_tests[], srq_tests[], transfer_tests[], wait_tests[];
+	retire_tests[], srq_tests[], status_tests[], transfer_tests[], wait_tests[];
 
 /* Only in the program that runs on the fake kernel. */
 extern const struct test rig_tests[] __attribute__((weak));

@@ -289,6 +289,8 @@ rig_query_qp(const struct rig_command *command)
 	out->qp_access_flags = qp->attr.qp_access_flags;
 	out->qkey = qp->attr.qkey;
 	out->dest_qp_num = qp->attr.dest_qp_num;
+	out->sq_psn = qp->attr.sq_psn;
+	out->rq_psn = qp->attr.rq_psn;
 	out->sq_sig_all = qp->signal_all;
 	out->port_num = 1;
 	return 0;

@@ -236,6 +236,8 @@ rdv_soft_fail(struct rdv_soft_qp *qp, struct rdv_soft_failure failure)
 	if (qp->state == RDMADEV_QP_ERROR)
 		return;
 	enter_error_state(qp);
+	rdv_qp_note_error(qp->qp, (struct rdmadev_qp_error){failure.vendor_err, failure.status,
+							    failure.recv});
 	/* Whoever sees the error CQE must find posts refused, and every success written. */
 	rdv_qp_failed(qp->qp);
 	flush_writers(qp->engine);

@@ -117,6 +117,7 @@ static const struct rdv_device_ops ops = {
 	.collect_events = collect_events,
 	.gid_table = gid_table,
 	.port_stats = rdv_soft_port_stats,
+	.qp_status = rdv_soft_qp_status,
 	.qp_inject_fault = rdv_soft_qp_inject_fault,
 	.fail = fail,
 	.cm = &rdv_soft_cm_ops,

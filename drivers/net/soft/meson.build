@@ -31,4 +31,5 @@ sources += files(
     'reply.c',
     'requester.c',
     'responder.c',
+    'status.c',
 )

@@ -104,6 +104,10 @@ struct rdv_soft_requester {
 	uint64_t sample_time; /* When the packet before `sample_psn` left; 0 for no sample. */
 	uint32_t sample_psn;
 	uint32_t calm_psn; /* Congestion before this PSN was already answered. */
+
+	/* Only for rdv_soft_qp_status(). */
+	uint32_t not_ready_psn; /* Of the last RNR NAK. */
+	uint32_t retries, rnr_retries;
 };
 
 /* A read or atomic that was accepted: what is still to be sent, and how to send it again. */
@@ -142,6 +146,8 @@ struct rdv_soft_responder {
 	uint16_t unanswered; /* Its last packet was never sent. */
 	uint8_t oldest_reply;
 	uint8_t max_reads;
+	bool not_ready; /* It has sent an RNR NAK, the last for `not_ready_psn`. */
+	uint32_t not_ready_psn;
 	uint64_t next_cnp;
 };
 
@@ -313,6 +319,9 @@ void rdv_soft_stop(struct rdv_soft_qp *qp);
 
 /* Ends a batch of CQEs: writes those held back, and stops the QPs of CQs that have overrun. */
 void rdv_soft_settle(struct rdv_soft_engine *engine);
+
+/* status.c */
+void rdv_soft_qp_status(struct rdmadev_qp *qp, struct rdmadev_qp_status *status);
 
 /* queues.c: the driver's operations on queues. */
 int rdv_soft_cq_create(struct rdmadev_cq *cq);

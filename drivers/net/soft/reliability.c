@@ -133,6 +133,7 @@ static void
 resend(struct rdv_soft_qp *qp, enum rdv_soft_counter reason)
 {
 	rdv_soft_count(qp->engine, reason);
+	qp->requester.retries++;
 	shrink_window(&qp->requester);
 	qp->requester.recovering = true;
 	rdv_soft_wait(qp, RDV_SOFT_WAIT_NONE, 0);
@@ -270,6 +271,8 @@ take_rnr_nak(struct rdv_soft_qp *qp, uint8_t timer)
 		return;
 	}
 	rdv_soft_count(qp->engine, RDV_SOFT_RETRY_RNR);
+	req->rnr_retries++;
+	req->not_ready_psn = req->unacked;
 	/* The peer is alive. One timer does for both waits, so neither can cut the other short. */
 	req->timeouts = req->probes = 0;
 	req->recovering = false;

@@ -310,7 +310,8 @@ take_reliable(struct rdv_soft_qp *qp, const struct rdv_soft_packet *packet)
 			owe_ack(qp);
 	} else if (outcome == ROCE_KIND_RNR) {
 		count_drop(qp, outcome);
-		resp->refusing = true;
+		resp->refusing = resp->not_ready = true;
+		resp->not_ready_psn = psn;
 		owe(qp, ROCE_KIND_RNR | resp->rnr_timer);
 	} else {
 		rdv_soft_refuse(qp, outcome);

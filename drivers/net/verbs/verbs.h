@@ -150,6 +150,7 @@ void rdv_verbs_srq_destroy(struct rdmadev_srq *srq);
 int rdv_verbs_qp_create(struct rdmadev_qp *qp, struct rdmadev_qp_geometry *geometry);
 int rdv_verbs_qp_modify(struct rdmadev_qp *qp, enum rdmadev_qp_state state,
 			const struct rdmadev_qp_params *params);
+void rdv_verbs_qp_status(struct rdmadev_qp *qp, struct rdmadev_qp_status *status);
 void rdv_verbs_qp_silence(struct rdmadev_qp *qp);
 void rdv_verbs_qp_destroy(struct rdmadev_qp *qp);
 

@@ -224,6 +224,7 @@ const struct rdv_device_ops rdv_verbs_ops = {
 	.qp_silence = rdv_verbs_qp_silence,
 	.qp_destroy = rdv_verbs_qp_destroy,
 	.collect_events = rdv_verbs_collect_events,
+	.qp_status = rdv_verbs_qp_status,
 	.qp_failed = rdv_verbs_qp_failed,
 	.cm = &rdv_verbs_cm_ops,
 };

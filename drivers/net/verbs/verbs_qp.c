@@ -203,6 +203,21 @@ rdv_verbs_qp_modify(struct rdmadev_qp *qp, enum rdmadev_qp_state state,
 	return 0;
 }
 
+/* Some kernel drivers give the PSNs that the QP was started with, not the present ones. */
+void
+rdv_verbs_qp_status(struct rdmadev_qp *qp, struct rdmadev_qp_status *status)
+{
+	const struct rdv_verbs_qp *own = qp->priv;
+	struct ibv_qp_init_attr init;
+	struct ibv_qp_attr attr;
+
+	if (ibv_query_qp(own->handle, &attr, IBV_QP_SQ_PSN | IBV_QP_RQ_PSN, &init) != 0)
+		return;
+	status->has_psns = true;
+	status->send_psn = attr.sq_psn & RDMADEV_PSN_MAX;
+	status->recv_psn = attr.rq_psn & RDMADEV_PSN_MAX;
+}
+
 void
 rdv_verbs_qp_silence(struct rdmadev_qp *qp)
 {
