@@ -36,6 +36,7 @@ subdir('lib/rdmadev')
 subdir('lib/queue')
 subdir('lib/cm')
 subdir('lib/poller')
+subdir('lib/telemetry')
 subdir('drivers')
 
 # For the tests, which may reach behind the API. Whole, because formats and drivers register

@@ -21,6 +21,42 @@
 #define MAX_INTERVAL_US (60 * US_PER_S)
 #define MAX_RING_SIZE (1u << 24)
 
+static pthread_mutex_t list_mutex = PTHREAD_MUTEX_INITIALIZER;
+static TAILQ_HEAD(, rdmadev_poller) pollers = TAILQ_HEAD_INITIALIZER(pollers);
+
+static void
+enlist(struct rdmadev_poller *poller)
+{
+	static uint32_t next_id;
+
+	pthread_mutex_lock(&list_mutex);
+	poller->id = next_id++;
+	TAILQ_INSERT_TAIL(&pollers, poller, link);
+	pthread_mutex_unlock(&list_mutex);
+}
+
+static void
+delist(struct rdmadev_poller *poller)
+{
+	pthread_mutex_lock(&list_mutex);
+	TAILQ_REMOVE(&pollers, poller, link);
+	pthread_mutex_unlock(&list_mutex);
+}
+
+int
+rdv_walk_pollers(int (*visit)(const struct rdmadev_poller *poller, void *arg), void *arg)
+{
+	const struct rdmadev_poller *poller;
+	int ret = 0;
+
+	pthread_mutex_lock(&list_mutex);
+	for (poller = TAILQ_FIRST(&pollers); poller != NULL && ret == 0;
+	     poller = TAILQ_NEXT(poller, link))
+		ret = visit(poller, arg);
+	pthread_mutex_unlock(&list_mutex);
+	return ret;
+}
+
 static void
 set_default(uint32_t *field, uint32_t value)
 {
@@ -74,6 +110,7 @@ rdmadev_poller_create(const struct rdmadev_poller_attr *attr, struct rdmadev_pol
 	poller->event_interval = rte_get_tsc_hz() * settings.event_interval_us / US_PER_S;
 	poller->engines = (struct rdv_poller_engine *)(void *)&poller->seats[settings.max_cqs];
 	poller->lcore = LCORE_ID_ANY;
+	enlist(poller);
 	*created = poller;
 	return 0;
 }
@@ -93,6 +130,7 @@ rdmadev_poller_destroy(struct rdmadev_poller *poller)
 	/* Whoever delivered its last CQ may still be on the way out. */
 	while (__atomic_load_n(&poller->visitors, __ATOMIC_ACQUIRE) > 0)
 		sched_yield();
+	delist(poller);
 	rte_free(poller);
 	return 0;
 }

@@ -35,6 +35,8 @@ struct rdmadev_poller {
 	struct rdmadev_poller_attr attr;
 	uint64_t event_interval; /* Cycles. */
 	struct rdv_poller_engine *engines;
+	uint32_t id;			  /* Counts the process's pollers, from 0. */
+	TAILQ_ENTRY(rdmadev_poller) link; /* Under the list's mutex. */
 
 	/* Shared between threads; all atomic. */
 	alignas(RTE_CACHE_LINE_SIZE) void *runner; /* A thread, RDV_BORROWED or NULL. */
@@ -62,6 +64,9 @@ struct rdmadev_poller {
 
 /* The runner of a poller whose inbox another thread is emptying. No thread has this name. */
 #define RDV_BORROWED(poller) ((void *)(poller))
+
+/* As rdmadev_walk(). `visit` may take no mutex, but its caller may hold any. */
+int rdv_walk_pollers(int (*visit)(const struct rdmadev_poller *poller, void *arg), void *arg);
 
 /* Carries out what is in the inbox. For the runner, between bursts. */
 void rdv_poller_empty_inbox(struct rdmadev_poller *poller);

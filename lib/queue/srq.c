@@ -165,6 +165,16 @@ rdv_srq_has_work(const struct rdmadev_srq *srq)
 	return false;
 }
 
+uint32_t
+rdv_srq_outstanding(const struct rdmadev_srq *srq)
+{
+	uint32_t count = 0;
+
+	for (uint32_t slot = 0; slot <= srq->mask; slot++)
+		count += is_posted(srq, slot);
+	return count;
+}
+
 static int
 destroy_srq(struct rdmadev_srq *srq)
 {

@@ -99,8 +99,9 @@ rdv_srq_post_end(struct rdmadev_srq *srq, uint16_t count)
 	srq->room -= count;
 }
 
-/* Whether any receive is posted. Any thread. */
+/* Whether any receive is posted, and how many. Any thread. */
 bool rdv_srq_has_work(const struct rdmadev_srq *srq);
+uint32_t rdv_srq_outstanding(const struct rdmadev_srq *srq);
 
 /* The link between an SRQ and a CQ, with one more user. NULL if out of memory. Under the mutex. */
 struct rdv_srq_link *rdv_srq_link_get(struct rdmadev_srq *srq, struct rdmadev_cq *cq);
