@@ -189,13 +189,13 @@ rdv_soft_recall_qps(struct rdv_soft_engine *engine, struct rdv_soft_lane *from)
 	engine->busy_lanes |= to->bit;
 }
 
-/* Gives the lane's QPs their turns while it has room. Answers go first, but leave half of it. */
+/* Gives the lane's QPs a turn each while it has room. Answers go first, but leave half of it. */
 static unsigned int
 serve_lane(struct rdv_soft_engine *engine, struct rdv_soft_lane *lane)
 {
 	unsigned int limit = TAILQ_EMPTY(&lane->requesting) ? RDV_SOFT_BURST : RDV_SOFT_BURST / 2;
 	unsigned int answers = 0, requests = 0;
-	struct rdv_soft_qp *qp;
+	struct rdv_soft_qp *qp, *first_requeued = NULL;
 
 	while (answers < MAX_TURNS && (qp = TAILQ_FIRST(&lane->answering)) != NULL &&
 	       lane->count < limit && rdv_soft_lane_ready(engine, lane)) {
@@ -205,11 +205,14 @@ serve_lane(struct rdv_soft_engine *engine, struct rdv_soft_lane *lane)
 			rdv_soft_want_to_answer(qp);
 	}
 	while (requests < MAX_TURNS && (qp = TAILQ_FIRST(&lane->requesting)) != NULL &&
-	       rdv_soft_lane_ready(engine, lane)) {
+	       qp != first_requeued && rdv_soft_lane_ready(engine, lane)) {
 		requests++;
 		stop_requesting(qp);
-		if (rdv_soft_request(qp))
-			rdv_soft_want_to_request(qp);
+		if (!rdv_soft_request(qp))
+			continue;
+		rdv_soft_want_to_request(qp);
+		if (first_requeued == NULL)
+			first_requeued = qp;
 	}
 	return answers + requests;
 }

@@ -2,8 +2,11 @@
 /* The requester's first half: WQEs become packets. */
 #include "net/soft/requester.h"
 
-/* An ACK is asked for this many times in a window, and at the end of a turn. */
-#define ACKS_PER_WINDOW 4
+/*
+ * A turn asks for an ACK and sends at most this part of the window. So a small window keeps both
+ * ends busy at once, and a NAK is heard before the rest of it is wasted.
+ */
+#define TURNS_PER_WINDOW 4
 
 #define TRAIN_FLAGS (RDMADEV_SEND_FENCE | RDMADEV_SEND_SOLICITED | RDMADEV_SEND_INLINE)
 
@@ -263,7 +266,7 @@ send_reliably(struct rdv_soft_qp *qp, struct turn *turn)
 {
 	struct rdv_soft_requester *req = &qp->requester;
 	const bool first_time = req->psn == req->fresh_psn;
-	unsigned int until_ack = req->window / ACKS_PER_WINDOW;
+	unsigned int allowance = req->window / TURNS_PER_WINDOW;
 
 	while (req->next != req->head && req->psn - req->unacked < req->window) {
 		struct rdv_soft_wqe *wqe = rdv_soft_wqe_at(&qp->sends, req->next);
@@ -271,19 +274,19 @@ send_reliably(struct rdv_soft_qp *qp, struct turn *turn)
 
 		if (unlikely(fenced(req, wqe)) || !send_packet(qp, wqe, turn))
 			break;
-		until_ack--;
+		allowance--;
 		if (unlikely(again)) {
 			rdv_soft_count(qp->engine, RDV_SOFT_RESENT_PACKETS);
 		} else {
-			unsigned int room = RTE_MIN(train_room(qp, wqe), until_ack);
+			unsigned int room = RTE_MIN(train_room(qp, wqe), allowance);
 
 			req->fresh_psn = req->psn;
 			if (room != 0)
-				until_ack -= send_train(qp, wqe, room, turn);
+				allowance -= send_train(qp, wqe, room, turn);
 		}
-		if (unlikely(until_ack == 0)) {
-			turn->last->ack_request = ROCE_BTH_ACK_REQUEST;
-			until_ack = req->window / ACKS_PER_WINDOW;
+		if (unlikely(allowance == 0)) {
+			turn->wants_more = true;
+			break;
 		}
 	}
 	if (turn->last != NULL) {
