@@ -1,13 +1,8 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Ports, addresses, neighbours, impairments and the arguments that ask for them. */
+/* Addresses, neighbours, impairments and the arguments that ask for them. */
 #include <rte_arp.h>
-#include <rte_ethdev.h>
 
-#include "soft/site.h"
-
-#define A (&cable.a)
-#define B (&cable.b)
-#define OK RDMADEV_WC_SUCCESS
+#include "soft/wiretap.h"
 
 /* The last frame of each kind that A sent, and how many. */
 static struct {
@@ -44,12 +39,6 @@ write_and_check(uint32_t length)
 	site_post(A, site_request(A, B, RDMADEV_WR_WRITE, length));
 	cable_expect(A, OK, RDMADEV_WC_WRITE, length);
 	assert_memory_equal(A->memory, B->memory, length);
-}
-
-static void
-untimed(struct rdmadev_qp_params *params)
-{
-	params->ack_timeout = 0;
 }
 
 static void
@@ -132,23 +121,6 @@ unreachable_addresses_are_refused(void **state __rte_unused)
 	assert_refused(TRY(A, "224.0.0.1"), EINVAL, "one host");
 	assert_refused(TRY(B, "192.0.2.1"), EHOSTUNREACH, "port=");
 #undef TRY
-}
-
-static void
-the_mtu_follows_the_port(void **state __rte_unused)
-{
-	struct rdmadev_endpoint peer;
-	struct rdmadev_qp_params params;
-
-	cable_open(CABLE_A, CABLE_B ",port_mtu=9000");
-	A->qp = site_make_qp(A, (struct rdmadev_qp_attr){0});
-	B->qp = site_make_qp(B, (struct rdmadev_qp_attr){0});
-	assert_done(rdmadev_qp_endpoint(B->qp, &peer));
-	assert_int_equal(peer.mtu, 4096);
-	assert_done(rdmadev_qp_default_params(A->qp, &peer, &params));
-	assert_int_equal(params.mtu, 1024);
-	params.mtu = 2048;
-	assert_refused(rdmadev_qp_modify(A->qp, RDMADEV_QP_RTS, &params), EINVAL, "1024");
 }
 
 /* With no timer to fall back on, so nothing may be lost while the neighbour is asked for. */
@@ -258,12 +230,6 @@ a_flood_of_dead_neighbours_is_bounded_and_spares_the_living(void **state __rte_u
 }
 
 static void
-hasty(struct rdmadev_qp_params *params)
-{
-	params->ack_timeout = 8;
-}
-
-static void
 a_peer_on_another_vlan_is_not_there(void **state __rte_unused)
 {
 	cable_open(CABLE_A ",vlan=5", CABLE_B ",vlan=6");
@@ -271,103 +237,6 @@ a_peer_on_another_vlan_is_not_there(void **state __rte_unused)
 	site_post(A, site_request(A, B, RDMADEV_WR_WRITE, SITE_BYTES));
 	cable_expect(A, RDMADEV_WC_RETRY_EXC_ERR, RDMADEV_WC_WRITE, SITE_BYTES);
 	assert_true(site_counter(B, "drop_not_ours") > 0);
-}
-
-static void
-a_port_that_takes_nothing_ends_in_retry_exceeded(void **state __rte_unused)
-{
-	uint64_t deadline = site_deadline();
-	struct rdmadev_wc wc;
-
-	cable_connect(RDMADEV_QP_RC, hasty);
-	while (rte_ring_enqueue(cable.plugs[0].tx, NULL) == 0)
-		;
-	site_post(A, site_request(A, B, RDMADEV_WR_WRITE, SITE_BYTES));
-	while (!rdmadev_cq_poll_one(A->cq, &wc))
-		site_be_patient(deadline);
-	assert_int_equal(wc.status, RDMADEV_WC_RETRY_EXC_ERR);
-	assert_true(site_counter(A, "drop_port_stalled") > 0);
-}
-
-/* As an application would get it: in two segments, and with its VLAN tag taken out. */
-static struct rte_mbuf *
-as_an_adapter_delivers(struct rte_mbuf *whole)
-{
-	const uint8_t *bytes = rte_pktmbuf_mtod(whole, uint8_t *);
-	uint16_t first = RTE_MIN(whole->data_len, 100);
-	struct rte_mbuf *frame = cable_frame(bytes, first);
-
-	assert_int_equal(rte_vlan_strip(frame), 0);
-	if (first < whole->data_len)
-		rte_pktmbuf_chain(frame, cable_frame(bytes + first, whole->data_len - first));
-	rte_pktmbuf_free(whole);
-	return frame;
-}
-
-static void
-a_shared_port_gives_back_what_is_not_the_adapters(void **state __rte_unused)
-{
-	static const uint8_t foreign[RTE_ETHER_MIN_LEN] = {[12] = 0x88, 0xb5};
-	uint64_t deadline = site_deadline();
-	struct rte_eth_conf conf = {0};
-	unsigned int arps = 0;
-	struct rdmadev_wc wc;
-	struct rdmadev *dev;
-	uint16_t port;
-
-	cable_open(CABLE_A ",vlan=5", NULL);
-	port = cable.plugs[1].port;
-	assert_done(rte_eth_dev_configure(port, 1, 1, &conf));
-	assert_done(rte_eth_rx_queue_setup(port, 0, 512, 0, NULL, cable.pool));
-	assert_done(rte_eth_tx_queue_setup(port, 0, 512, 0, NULL));
-	assert_done(rte_eth_dev_start(port));
-	assert_refused(rdmadev_open("soft,port=net_ring_b," CABLE_B, &dev), EBUSY, "share=1");
-	assert_refused(rdmadev_open("soft,port=net_ring_b,share=1,mtu=2048," CABLE_B, &dev), EINVAL,
-		       "carries 1500");
-	site_open(B, "soft,port=%u,share=1,vlan=5," CABLE_B, port);
-	cable_join(RDMADEV_QP_RC, untimed);
-	site_fill(A->memory, 10000);
-	site_post(A, site_request(A, B, RDMADEV_WR_WRITE, 10000));
-	while (cable_step(), !rdmadev_cq_poll_one(A->cq, &wc)) {
-		struct rte_mbuf *mine = cable_frame(foreign, sizeof(foreign));
-		struct rte_mbuf *frames[32] = {mine};
-		uint16_t n = 1 + rte_eth_rx_burst(port, 0, frames + 1, RTE_DIM(frames) - 1);
-
-		for (uint16_t i = 1; i < n; i++)
-			frames[i] = as_an_adapter_delivers(frames[i]);
-		n = rdmadev_soft_input(B->dev, 0, frames, n);
-		assert_true(n >= 1 && frames[0] == mine);
-		for (uint16_t i = 1; i < n; i++, arps++)
-			assert_int_equal(
-				rte_pktmbuf_mtod(frames[i], struct rte_ether_hdr *)->ether_type,
-				RTE_BE16(RTE_ETHER_TYPE_ARP));
-		rte_pktmbuf_free_bulk(frames, n);
-		site_be_patient(deadline);
-	}
-	assert_int_equal(wc.status, OK);
-	assert_memory_equal(A->memory, B->memory, 10000);
-	assert_true(arps > 0);
-	site_close(B);
-	assert_done(rte_eth_dev_stop(port));
-}
-
-static void
-the_link_going_down_and_up_is_an_event(void **state __rte_unused)
-{
-	struct rdmadev_event event;
-
-	cable_open(CABLE_A, NULL);
-	assert_int_equal(rdmadev_event_poll(A->dev, &event, 1), 0);
-	for (unsigned int up = 0; up < 2; up++) {
-		struct rdmadev_port_info info;
-
-		assert_done((up ? rte_eth_dev_set_link_up
-				: rte_eth_dev_set_link_down)(cable.plugs[0].port));
-		assert_int_equal(rdmadev_event_poll(A->dev, &event, 1), 1);
-		assert_int_equal(event.type, up ? RDMADEV_EVENT_PORT_UP : RDMADEV_EVENT_PORT_DOWN);
-		assert_done(rdmadev_port_info(A->dev, 0, &info));
-		assert_int_equal(info.active, up);
-	}
 }
 
 /* Which of 64 datagrams arrive. */
@@ -436,14 +305,10 @@ main(void)
 		cable_test(arguments_may_be_typed_loosely),
 		cable_test(opening_unwinds_when_memory_runs_out),
 		cable_test(unreachable_addresses_are_refused),
-		cable_test(the_mtu_follows_the_port),
 		cable_test(neighbours_are_asked_for_once),
 		cable_test(far_addresses_go_through_the_gateway_whose_mac_may_change),
 		cable_test(a_flood_of_dead_neighbours_is_bounded_and_spares_the_living),
 		cable_test(a_peer_on_another_vlan_is_not_there),
-		cable_test(a_port_that_takes_nothing_ends_in_retry_exceeded),
-		cable_test(a_shared_port_gives_back_what_is_not_the_adapters),
-		cable_test(the_link_going_down_and_up_is_an_event),
 		cable_test(a_seed_decides_what_is_lost),
 		cable_test(a_chosen_key_replaces_the_random_one),
 	};

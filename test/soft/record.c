@@ -3,10 +3,7 @@
  */
 #include <err.h>
 
-#include "soft/site.h"
-
-#define A (&cable.a)
-#define B (&cable.b)
+#include "soft/wiretap.h"
 
 static char **arguments;
 
@@ -39,12 +36,6 @@ transfer(uint8_t opcode, uint32_t length)
 	assert_int_equal(cable_await(A).status, RDMADEV_WC_SUCCESS);
 	cable_settle();
 	assert_done(rdmadev_mr_deregister(mr));
-}
-
-static void
-untimed(struct rdmadev_qp_params *params)
-{
-	params->ack_timeout = 0;
 }
 
 static void

@@ -277,11 +277,12 @@ cable_parse(struct rte_mbuf *frame, struct rdv_soft_packet *packet)
 static unsigned int
 carry(bool from_a)
 {
+	struct rte_ring *sent = cable.plugs[!from_a].tx;
 	struct rdv_soft_packet packet;
 	unsigned int count = 0;
 	void *frame;
 
-	for (; rte_ring_dequeue(cable.plugs[!from_a].tx, &frame) == 0; count++) {
+	for (; sent != NULL && rte_ring_dequeue(sent, &frame) == 0; count++) {
 		if (cable.watch != NULL)
 			cable.watch(from_a, frame);
 		if (cable.filter != NULL && cable_parse(frame, &packet) &&

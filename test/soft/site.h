@@ -64,12 +64,14 @@ struct plug {
 
 void plug_create(struct plug *plug, const char *name, struct rte_ring *rx, struct rte_ring *tx);
 
+/* Sees each RoCE frame, and may change it. Returns whether it arrives. */
+typedef bool cable_filter_fn(bool from_a, struct rte_mbuf *frame, struct rdv_soft_packet *packet);
+
 /* Two sites, on ports between which the test carries every frame. */
 struct cable {
 	struct site a, b;
 	struct plug plugs[2];
-	/* Sees each RoCE frame, and may change it. Returns whether it arrives. NULL passes all. */
-	bool (*filter)(bool from_a, struct rte_mbuf *frame, struct rdv_soft_packet *packet);
+	cable_filter_fn *filter;			    /* NULL passes all. */
 	void (*watch)(bool from_a, struct rte_mbuf *frame); /* Sees every frame, first. */
 	struct rte_mempool *pool;			    /* For the test's own frames. */
 };

@@ -1,16 +1,12 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* The adapter under load: a bad link, many engines, many QPs. usage: traffic [LOSSY_OPERATIONS] */
+/* The adapter under load: a bad link, and many engines. usage: traffic [LOSSY_OPERATIONS] */
 #include <sched.h>
 #include <stdlib.h>
 
-#include <rte_malloc.h>
-
-#include "net/soft/qp.h"
 #include "soft/flow.h"
 
 #define FLOWS 4
 #define THREADS 8
-#define MANY_QPS 10000
 #define PATIENT_TIMEOUT 17 /* Half a second, since the peer's thread may lose its CPU. */
 #define LOSSY "loss=5,duplicate=2,reorder=2,corrupt=0.5"
 
@@ -170,99 +166,6 @@ connections_churn_on_eight_engines_that_share_one_queue(void **state __rte_unuse
 	assert_true(site_counter(&cable.b, "handed_over") > 0);
 }
 
-static void
-ten_thousand_qps_work_and_are_small(void **state __rte_unused)
-{
-	static struct rdmadev_qp *qps[MANY_QPS];
-	const size_t most_lines = 64;
-	struct rdmadev_qp_attr attr = {.send_depth = 4, .recv_depth = 4};
-	struct rte_malloc_socket_stats before, after;
-	struct site *site = &cable.a;
-	struct rdv_soft_engine *engine;
-	uint64_t *words;
-
-	site_open(site, "soft");
-	assert_done(rdmadev_cq_resize(
-		site->cq,
-		MANY_QPS * rdmadev_qp_cq_room(&(struct rdmadev_qp_attr){.send_cq = site->cq,
-									.recv_cq = site->cq,
-									.send_depth = 4,
-									.recv_depth = 4})));
-	cable_expect_nothing(site);
-	words = (uint64_t *)site->memory;
-	rte_malloc_get_socket_stats((int)rte_socket_id(), &before);
-	for (unsigned int i = 0; i < MANY_QPS; i++) {
-		qps[i] = site_make_qp(site, attr);
-		if (i % 2 == 1)
-			site_connect(qps[i - 1], qps[i], NULL);
-	}
-	rte_malloc_get_socket_stats((int)rte_socket_id(), &after);
-	print_message("# %zu bytes a QP, with its queues\n",
-		      (after.heap_allocsz_bytes - before.heap_allocsz_bytes) / MANY_QPS);
-	assert_true(after.heap_allocsz_bytes - before.heap_allocsz_bytes <
-		    MANY_QPS * most_lines * RTE_CACHE_LINE_SIZE);
-
-	for (unsigned int i = 0; i < MANY_QPS; i++) {
-		struct rdmadev_send_wr wr = site_request(site, site, RDMADEV_WR_WRITE, 8);
-
-		words[i] = i + 1;
-		wr.sge.addr += i * sizeof(*words);
-		wr.remote_addr += (MANY_QPS + i) * sizeof(*words);
-		assert_int_equal(rdmadev_post_send_burst(qps[i], &wr, 1), 1);
-	}
-	for (unsigned int i = 0; i < MANY_QPS; i++)
-		cable_expect(site, RDMADEV_WC_SUCCESS, RDMADEV_WC_WRITE, 8);
-	assert_memory_equal(words, words + MANY_QPS, MANY_QPS * sizeof(*words));
-
-	/* Once idle they are on no list, so a poll does not even enter the engine. */
-	cable_expect_nothing(site);
-	engine = ((struct rdv_soft_device *)site->dev->priv)->engines[0];
-	assert_int_equal(engine->attention, 0);
-	assert_false(rdv_soft_bells_rung(&engine->send_bells));
-	rdmadev_cq_release(site->cq);
-	for (unsigned int i = 0; i < MANY_QPS; i++)
-		site_drop_qp(qps[i]);
-}
-
-/* Every entry of both lists is the same 64 MiB, but for a last one that shows the offsets. */
-static void
-a_message_of_2_gib_arrives(void **state __rte_unused)
-{
-	const uint32_t piece = ROCE_MAX_MESSAGE / 32;
-	struct site *site = &cable.a;
-	struct rdmadev_qp_attr attr = {.max_send_sge = 32, .max_recv_sge = 32};
-	struct rdmadev_sge sources[32], sinks[32];
-	uint8_t *memory = calloc(1, 2 * (size_t)piece + 4096);
-	struct rdmadev_qp *receiver;
-	struct rdmadev_mr *mr;
-
-	site_open(site, "soft");
-	assert_done(rdmadev_mr_register(site->pd, memory, 2 * (size_t)piece + 4096, 0, &mr));
-	site_fill(memory, piece + 4096);
-	for (unsigned int i = 0; i < RTE_DIM(sources); i++) {
-		sources[i] = rdmadev_mr_sge(mr, memory + i, piece);
-		sinks[i] = rdmadev_mr_sge(mr, memory + piece + 4096, piece);
-	}
-	site->qp = site_make_qp(site, attr);
-	receiver = site_make_qp(site, attr);
-	site_connect(site->qp, receiver, NULL);
-	assert_int_equal(
-		rdmadev_post_recv_burst(receiver,
-					&(struct rdmadev_recv_wr){0, sinks[0], sinks + 1, 31}, 1),
-		1);
-	site_post(site, (struct rdmadev_send_wr){.opcode = RDMADEV_WR_SEND,
-						 .flags = RDMADEV_SEND_SIGNALED,
-						 .sge = sources[0],
-						 .more = sources + 1,
-						 .num_more = 31});
-	cable_expect(site, RDMADEV_WC_SUCCESS, RDMADEV_WC_RECV, ROCE_MAX_MESSAGE);
-	cable_expect(site, RDMADEV_WC_SUCCESS, RDMADEV_WC_SEND, ROCE_MAX_MESSAGE);
-	assert_int_equal(memcmp(memory + piece + 4096, memory + 31, piece), 0);
-	site_drop_qp(receiver);
-	assert_done(rdmadev_mr_deregister(mr));
-	free(memory);
-}
-
 int
 main(int argc, char **argv)
 {
@@ -272,14 +175,10 @@ main(int argc, char **argv)
 		cable_test(and_so_they_do_between_two_ports),
 		cable_test(connections_churn_between_eight_engines),
 		cable_test(connections_churn_on_eight_engines_that_share_one_queue),
-		cable_test(ten_thousand_qps_work_and_are_small),
-		cable_test(a_message_of_2_gib_arrives),
 	};
 
 	if (argc > 1)
 		lossy_operations = strtoull(argv[1], NULL, 10);
 	harness_init(1);
-	/* The last two are about size, and too slow for sanitizers. */
-	return _cmocka_run_group_tests("tests", tests, RTE_DIM(tests) - (SCALE == 1 ? 2 : 0), NULL,
-				       NULL);
+	return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -231,8 +231,7 @@ static bool
 are_plain(const struct rte_mempool *pool, struct rte_mbuf *const *frames, unsigned int n)
 {
 	for (unsigned int i = 0; i < n; i++)
-		if (frames[i]->pool != pool || frames[i]->nb_segs != 1 ||
-		    rte_mbuf_refcnt_read(frames[i]) != 1 || !RTE_MBUF_DIRECT(frames[i]))
+		if (frames[i]->pool != pool || !rdv_soft_is_private(frames[i]))
 			return false;
 	return true;
 }

@@ -145,6 +145,13 @@ void rdv_soft_hand_over(struct rdv_soft_engine *engine, uint16_t to, struct rte_
 struct rte_mbuf *rdv_soft_frame_take(struct rdv_soft_engine *engine, size_t length);
 struct rte_mbuf *rdv_soft_frame_copy(struct rdv_soft_engine *engine, const struct rte_mbuf *frame);
 
+/* Whether a frame is one buffer, to which nobody else has a reference. */
+static __rte_always_inline bool
+rdv_soft_is_private(const struct rte_mbuf *frame)
+{
+	return frame->nb_segs == 1 && rte_mbuf_refcnt_read(frame) == 1 && RTE_MBUF_DIRECT(frame);
+}
+
 /* Frees frames from any pool. */
 void rdv_soft_frames_free(struct rdv_soft_engine *engine, struct rte_mbuf **frames, unsigned int n);
 

@@ -74,6 +74,26 @@ check_queues(const struct rdv_soft_port *port, const struct rte_eth_dev_info *in
 	return 0;
 }
 
+/* A port keeps the frames that it has sent until it needs their descriptors again. */
+static int
+settle_descriptors(struct rdv_soft_port *port)
+{
+	port->rx_descriptors = port->tx_descriptors = DESCRIPTORS;
+	if (!port->shared) {
+		int ret = rte_eth_dev_adjust_nb_rx_tx_desc(port->id, &port->rx_descriptors,
+							   &port->tx_descriptors);
+
+		return ret != 0 ? port_failed(port, "queried", ret) : 0;
+	}
+	for (uint16_t i = 0; i < port->queues; i++) {
+		struct rte_eth_txq_info queue;
+
+		if (rte_eth_tx_queue_info_get(port->id, port->first_tx_queue + i, &queue) == 0)
+			port->tx_descriptors = RTE_MAX(port->tx_descriptors, queue.nb_desc);
+	}
+	return 0;
+}
+
 /* Without `mtu=`, the largest path MTU that the port carries as it is. */
 static int
 settle_mtu(struct rdv_soft_device *device, const struct rte_eth_dev_info *info)
@@ -123,6 +143,8 @@ rdv_soft_port_claim(struct rdv_soft_device *device)
 		pthread_mutex_init(&port->tx_locks[i].mutex, NULL);
 	ret = check_queues(port, &info);
 	if (ret == 0)
+		ret = settle_descriptors(port);
+	if (ret == 0)
 		ret = settle_mtu(device, &info);
 	return ret != 0 || port->shared ? ret : own_port(port);
 }
@@ -130,7 +152,9 @@ rdv_soft_port_claim(struct rdv_soft_device *device)
 unsigned int
 rdv_soft_port_frames(const struct rdv_soft_device *device)
 {
-	return device->port.queues * 2u * DESCRIPTORS;
+	const struct rdv_soft_port *port = &device->port;
+
+	return port->queues * ((unsigned int)port->rx_descriptors + port->tx_descriptors);
 }
 
 static int
@@ -138,7 +162,6 @@ start_owned(struct rdv_soft_device *device)
 {
 	struct rdv_soft_port *port = &device->port;
 	struct rte_eth_conf conf = {.rxmode.mtu = port->mtu};
-	uint16_t rx_size = DESCRIPTORS, tx_size = DESCRIPTORS;
 	struct rte_eth_dev_info info;
 	int ret = rte_eth_dev_info_get(port->id, &info);
 
@@ -151,13 +174,12 @@ start_owned(struct rdv_soft_device *device)
 		ret = rte_eth_dev_configure(port->id, port->queues, port->queues, &conf);
 	if (ret == -EBUSY)
 		return rdv_fail(EBUSY, "port %s is running; stop it, or give share=1", port->name);
-	if (ret == 0)
-		ret = rte_eth_dev_adjust_nb_rx_tx_desc(port->id, &rx_size, &tx_size);
 	for (uint16_t i = 0; ret == 0 && i < port->queues; i++) {
-		ret = rte_eth_rx_queue_setup(port->id, i, rx_size, device->socket_id, NULL,
-					     device->pool);
+		ret = rte_eth_rx_queue_setup(port->id, i, port->rx_descriptors, device->socket_id,
+					     NULL, device->pool);
 		if (ret == 0)
-			ret = rte_eth_tx_queue_setup(port->id, i, tx_size, device->socket_id, NULL);
+			ret = rte_eth_tx_queue_setup(port->id, i, port->tx_descriptors,
+						     device->socket_id, NULL);
 	}
 	if (ret != 0)
 		return port_failed(port, "configured", ret);
@@ -166,10 +188,10 @@ start_owned(struct rdv_soft_device *device)
 		return port_failed(port, "started", ret);
 	port->started = true;
 	/* A port that lacks these has no filter to open. */
-	if (device->ipv6.present)
-		rte_eth_allmulticast_enable(port->id);
-	if (port->foreign_mac)
-		rte_eth_promiscuous_enable(port->id);
+	if (device->ipv6.present && rte_eth_allmulticast_get(port->id) == 0)
+		port->made_allmulticast = rte_eth_allmulticast_enable(port->id) == 0;
+	if (port->foreign_mac && rte_eth_promiscuous_get(port->id) == 0)
+		port->made_promiscuous = rte_eth_promiscuous_enable(port->id) == 0;
 	return 0;
 }
 
@@ -190,6 +212,10 @@ rdv_soft_port_close(struct rdv_soft_device *device)
 {
 	struct rdv_soft_port *port = &device->port;
 
+	if (port->made_allmulticast)
+		rte_eth_allmulticast_disable(port->id);
+	if (port->made_promiscuous)
+		rte_eth_promiscuous_disable(port->id);
 	if (port->started)
 		rte_eth_dev_stop(port->id);
 	if (port->owner != RTE_ETH_DEV_NO_OWNER)
@@ -205,7 +231,10 @@ rdv_soft_port_is_up(const struct rdv_soft_device *device)
 	       link.link_status == RTE_ETH_LINK_UP;
 }
 
-/* Puts each frame in one piece, with its VLAN tag in it. Returns how many are left. */
+/*
+ * Puts each frame in one piece, with its VLAN tag in it, and where nobody else sees it: the ICRC's
+ * check writes to it. Returns how many are left.
+ */
 static unsigned int
 flatten(struct rdv_soft_engine *engine, struct rte_mbuf **frames, unsigned int n)
 {
@@ -215,7 +244,7 @@ flatten(struct rdv_soft_engine *engine, struct rte_mbuf **frames, unsigned int n
 		struct rte_mbuf *frame = frames[i];
 		bool stripped = (frame->ol_flags & RTE_MBUF_F_RX_VLAN_STRIPPED) != 0;
 
-		if (unlikely(frame->nb_segs != 1 || stripped)) {
+		if (unlikely(!rdv_soft_is_private(frame) || stripped)) {
 			struct rte_mbuf *original = frame;
 
 			frame = rdv_soft_frame_copy(engine, original);

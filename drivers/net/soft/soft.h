@@ -116,10 +116,12 @@ struct rdv_soft_port {
 	char name[RDMADEV_NAME_MAX]; /* Empty for none. */
 	uint16_t id;
 	bool shared, started, foreign_mac;
-	bool was_up; /* Under the device's mutex. */
+	bool made_promiscuous, made_allmulticast; /* To be undone. */
+	bool was_up;				  /* Under the device's mutex. */
 	uint16_t queues, first_tx_queue;
-	uint16_t mtu;	       /* The ethdev's. */
-	uint16_t promised_mtu; /* What it carries whatever it says, or 0. */
+	uint16_t rx_descriptors, tx_descriptors; /* In each queue. */
+	uint16_t mtu;				 /* The ethdev's. */
+	uint16_t promised_mtu;			 /* What it carries whatever it says, or 0. */
 	uint64_t owner;
 	struct {
 		alignas(RTE_CACHE_LINE_SIZE) pthread_mutex_t mutex;

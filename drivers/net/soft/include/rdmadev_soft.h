@@ -15,9 +15,9 @@ struct rte_mbuf;
 
 /**
  * Gives an engine the frames that the application received on a port that it shares (`share=1`).
- * The adapter takes and frees its own: RoCE and echo requests for its addresses, which must not be
- * in use elsewhere, because it writes to them. The others, ARP and neighbour discovery included,
- * are moved to the front in order, and it returns how many they are.
+ * The adapter takes and frees its own: RoCE and echo requests for its addresses. The others, ARP
+ * and neighbour discovery included, are moved to the front in order, and it returns how many they
+ * are.
  * Any lcore may call. It waits for a pass of the engine that another lcore has begun.
  */
 uint16_t rdmadev_soft_input(struct rdmadev *dev, uint16_t engine_index, struct rte_mbuf **frames,
