@@ -46,8 +46,14 @@ struct packet_tail {
 	uint32_t direction, end_of_options, length_again;
 };
 
-int
-rdv_soft_capture_open(struct rdv_soft_device *device, const char *path)
+struct rdv_soft_capture {
+	FILE *file;
+	uint64_t most_frames;
+	uint64_t frames; /* Atomic; it may pass the limit. */
+};
+
+static int
+create_file(const char *path, FILE **file)
 {
 	const struct section_block section = {
 		.type = BLOCK_SECTION,
@@ -70,22 +76,84 @@ rdv_soft_capture_open(struct rdv_soft_device *device, const char *path)
 	int fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, S_IRUSR | S_IWUSR);
 	int error;
 
-	device->capture = fd >= 0 ? fdopen(fd, "w") : NULL;
-	if (device->capture != NULL && fwrite(&section, sizeof(section), 1, device->capture) == 1 &&
-	    fwrite(&interface, sizeof(interface), 1, device->capture) == 1 &&
-	    fflush(device->capture) == 0)
+	*file = fd >= 0 ? fdopen(fd, "w") : NULL;
+	if (*file != NULL && fwrite(&section, sizeof(section), 1, *file) == 1 &&
+	    fwrite(&interface, sizeof(interface), 1, *file) == 1 && fflush(*file) == 0)
 		return 0;
 	error = errno;
-	if (device->capture == NULL && fd >= 0)
+	if (*file != NULL)
+		fclose(*file);
+	else if (fd >= 0)
 		close(fd);
+	if (fd >= 0)
+		unlink(path);
 	return rdv_fail(error, "cannot create the capture %s: %s", path, strerror(error));
 }
 
-void
-rdv_soft_capture_close(struct rdv_soft_device *device)
+int
+rdv_soft_capture_open(struct rdv_soft_device *device, const char *path, uint64_t most_frames)
 {
+	struct rdv_soft_capture *capture;
+	int ret;
+
 	if (device->capture != NULL)
-		fclose(device->capture);
+		return rdv_fail(EBUSY, "a capture is running already");
+	capture = rdv_alloc("a capture", sizeof(*capture), 0, device->socket_id);
+	if (capture == NULL)
+		return -ENOMEM;
+	capture->most_frames = most_frames != 0 ? most_frames : UINT64_MAX;
+	ret = create_file(path, &capture->file);
+	if (ret != 0)
+		rte_free(capture);
+	else /* Pairs with the acquire in rdv_soft_capture(). */
+		__atomic_store_n(&device->capture, capture, __ATOMIC_RELEASE);
+	return ret;
+}
+
+void
+rdv_soft_capture_free(struct rdv_soft_capture *capture)
+{
+	if (capture != NULL)
+		fclose(capture->file);
+	rte_free(capture);
+}
+
+int
+rdmadev_soft_capture_start(struct rdmadev *dev, const char *path, uint64_t most_frames)
+{
+	struct rdv_soft_device *device = rdv_soft_device_of(dev);
+	int ret;
+
+	if (device == NULL)
+		return -ENOTSUP;
+	if (path == NULL)
+		return rdv_fail(EINVAL, "a capture needs a path");
+	rdv_device_lock(dev);
+	ret = rdv_soft_capture_open(device, path, most_frames);
+	rdv_device_unlock(dev);
+	return ret;
+}
+
+int
+rdmadev_soft_capture_stop(struct rdmadev *dev, uint64_t *frames)
+{
+	struct rdv_soft_device *device = rdv_soft_device_of(dev);
+	struct rdv_soft_capture *capture;
+	bool whole;
+
+	if (device == NULL)
+		return -ENOTSUP;
+	rdv_device_lock(dev);
+	capture = __atomic_exchange_n(&device->capture, NULL, __ATOMIC_RELAXED);
+	rdv_device_unlock(dev);
+	if (capture == NULL)
+		return rdv_fail(ENOENT, "no capture is running");
+	rdv_soft_synchronize(device);
+	whole = !ferror(capture->file);
+	if (frames != NULL)
+		*frames = RTE_MIN(capture->frames, capture->most_frames);
+	rdv_soft_capture_free(capture);
+	return whole ? 0 : rdv_fail(EIO, "the capture was cut short by a failed write");
 }
 
 static void
@@ -112,13 +180,32 @@ write_packet(FILE *file, const struct rte_mbuf *frame, uint64_t nanoseconds,
 	fwrite(&tail, sizeof(tail), 1, file);
 }
 
+/* Returns how many of n more frames are within the limit. */
+static unsigned int
+reserve_frames(struct rdv_soft_capture *capture, unsigned int n)
+{
+	uint64_t before = __atomic_load_n(&capture->frames, __ATOMIC_RELAXED);
+
+	if (before < capture->most_frames)
+		before = __atomic_fetch_add(&capture->frames, n, __ATOMIC_RELAXED);
+	return before < capture->most_frames ? RTE_MIN(capture->most_frames - before, n) : 0;
+}
+
 void
 rdv_soft_capture(struct rdv_soft_engine *engine, struct rte_mbuf *const *frames, unsigned int n,
 		 enum rdv_soft_direction direction)
 {
-	FILE *file = engine->device->capture;
+	struct rdv_soft_capture *capture =
+		__atomic_load_n(&engine->device->capture, __ATOMIC_ACQUIRE);
 	struct timespec now;
+	FILE *file;
 
+	if (capture == NULL)
+		return;
+	n = reserve_frames(capture, n);
+	if (n == 0)
+		return;
+	file = capture->file;
 	flockfile(file);
 	clock_gettime(CLOCK_REALTIME, &now);
 	/* After an error nothing more is written, so that the file is sound as far as it goes. */

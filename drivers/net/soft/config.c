@@ -314,6 +314,6 @@ rdv_soft_apply_extras(struct rdv_soft_device *device, struct rdv_soft_extras *ex
 	if (ret == 0)
 		ret = add_neighbours(device->dev, extras->neighbours);
 	if (ret == 0 && extras->capture[0] != '\0')
-		ret = rdv_soft_capture_open(device, extras->capture);
+		ret = rdv_soft_capture_open(device, extras->capture, 0);
 	return ret;
 }

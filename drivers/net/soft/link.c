@@ -149,7 +149,7 @@ rdv_soft_link_close(struct rdv_soft_device *device)
 {
 	rdv_soft_port_close(device);
 	rdv_soft_neighbours_destroy(device);
-	rdv_soft_capture_close(device);
+	rdv_soft_capture_free(device->capture);
 	for (unsigned int i = 0; i < device->engine_count && device->engines[i] != NULL; i++)
 		empty_engine(device->engines[i]);
 	if (device->pool != NULL)

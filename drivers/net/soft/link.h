@@ -173,8 +173,8 @@ enum rdv_soft_direction {
 };
 
 /* capture.c */
-int rdv_soft_capture_open(struct rdv_soft_device *device, const char *path);
-void rdv_soft_capture_close(struct rdv_soft_device *device);
+int rdv_soft_capture_open(struct rdv_soft_device *device, const char *path, uint64_t most_frames);
+void rdv_soft_capture_free(struct rdv_soft_capture *capture);
 void rdv_soft_capture(struct rdv_soft_engine *engine, struct rte_mbuf *const *frames,
 		      unsigned int n, enum rdv_soft_direction direction);
 
@@ -185,7 +185,7 @@ rdv_soft_cross_link(struct rdv_soft_engine *engine, struct rte_mbuf **frames, un
 {
 	if (unlikely(engine->impaired))
 		n = rdv_soft_impair(engine, frames, n, room);
-	if (unlikely(engine->device->capture != NULL))
+	if (unlikely(__atomic_load_n(&engine->device->capture, __ATOMIC_RELAXED) != NULL))
 		rdv_soft_capture(engine, frames, n, direction);
 	return n;
 }

@@ -146,7 +146,7 @@ struct rdv_soft_device {
 
 	struct rdv_soft_neighbours *neighbours; /* NULL without a port. */
 	uint32_t neighbours_version;		/* Changes with any MAC address; atomic. */
-	FILE *capture;
+	struct rdv_soft_capture *capture;	/* Atomic; or NULL. */
 	struct rdv_soft_port port;
 
 	struct rte_mempool *pool;

@@ -53,6 +53,19 @@ struct rdmadev_soft_impairments {
 int rdmadev_soft_impair(struct rdmadev *dev, const struct rdmadev_soft_impairments *wanted);
 
 /**
+ * Writes the device's frames, as impaired, to a new pcapng file that only its owner can read: at
+ * most `most_frames` of them, or all if that is 0. It may be called under traffic.
+ * -EBUSY: a capture is running. Otherwise the errors are those of creating the file.
+ */
+int rdmadev_soft_capture_start(struct rdmadev *dev, const char *path, uint64_t most_frames);
+
+/**
+ * Closes the capture, and tells how many frames it has unless `frames` is NULL.
+ * -ENOENT: none is running. -EIO: it is closed, but a write failed and the frames end there.
+ */
+int rdmadev_soft_capture_stop(struct rdmadev *dev, uint64_t *frames);
+
+/**
  * One of the counters that rdmadev_port_xstats() lists. Any thread may call, and it never blocks.
  * -ENOENT: there is none of that name.
  */
