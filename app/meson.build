@@ -30,6 +30,35 @@ rdmadev_perf = executable('rdmadev-perf',
     install: true,
 )
 
+rdmadev_testpmd = executable('rdmadev-testpmd',
+    'test-pmd/connections.c',
+    'test-pmd/devices.c',
+    'test-pmd/dumps.c',
+    'test-pmd/events.c',
+    'test-pmd/faults.c',
+    'test-pmd/forwarding.c',
+    'test-pmd/grammar.c',
+    'test-pmd/help.c',
+    'test-pmd/lcores.c',
+    'test-pmd/links.c',
+    'test-pmd/main.c',
+    'test-pmd/manual.c',
+    'test-pmd/options.c',
+    'test-pmd/params.c',
+    'test-pmd/pool.c',
+    'test-pmd/qps.c',
+    'test-pmd/queues.c',
+    'test-pmd/serve.c',
+    'test-pmd/shell.c',
+    'test-pmd/show.c',
+    'test-pmd/stats.c',
+    'test-pmd/table.c',
+    'test-pmd/terminal.c',
+    'test-pmd/traffic.c',
+    dependencies: app_dep,
+    install: true,
+)
+
 rdmadev_decode = executable('rdmadev-decode', 'decode/dumps.c', 'decode/main.c', 'decode/row.c',
     dependencies: app_dep,
     install: true,
@@ -47,4 +76,5 @@ rdmadev_nvme_target = executable('rdmadev-nvme-target',
 )
 install_subdir('examples', install_dir: get_option('datadir') / 'rdmadev')
 
-programs = [rdmadev_daq, rdmadev_decode, rdmadev_nvme_target, rdmadev_perf, rdmadev_pingpong]
+programs = [rdmadev_daq, rdmadev_decode, rdmadev_nvme_target, rdmadev_perf, rdmadev_pingpong,
+            rdmadev_testpmd]

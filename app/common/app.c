@@ -21,6 +21,10 @@
 
 #define INTERRUPT_THREAD_GRACE_US 100000
 
+#define MAX_DEVARGS 1024
+#define NAME_COLUMNS 18
+#define TEXT_COLUMNS 76
+
 static bool interrupted;
 
 int
@@ -85,6 +89,20 @@ app_check(int rc, const char *doing)
 		return 0;
 	warnx("cannot %s: %s", doing, rdmadev_last_error());
 	return -1;
+}
+
+int
+app_open_device(const char *devargs, unsigned int lcores, struct rdmadev **dev)
+{
+	const char *driver = devargs + strspn(devargs, " \t");
+	char with_engines[MAX_DEVARGS];
+
+	if (lcores > 1 && strncasecmp(driver, "soft", strlen("soft")) == 0 &&
+	    strcasestr(devargs, "engines") == NULL &&
+	    snprintf(with_engines, sizeof(with_engines), "%s,engines=%u", devargs, lcores) <
+		    MAX_DEVARGS)
+		devargs = with_engines;
+	return rdmadev_open(devargs, dev);
 }
 
 static void
@@ -220,4 +238,30 @@ app_print_csv_field(FILE *out, const char *text)
 		fputc(*text, out);
 	}
 	fputc('"', out);
+}
+
+static void
+print_wrapped(const char *name, const char *text)
+{
+	do {
+		size_t length = strlen(text);
+
+		if (length > TEXT_COLUMNS) {
+			const char *space = memrchr(text, ' ', TEXT_COLUMNS + 1);
+
+			length = space != NULL ? (size_t)(space - text) : TEXT_COLUMNS;
+		}
+		printf("  %-*s %.*s\n", NAME_COLUMNS, name, (int)length, text);
+		text += length + (text[length] == ' ');
+		name = "";
+	} while (*text != '\0');
+}
+
+void
+app_print_cqe_fields(const struct rdmadev_cqe_explanation *cqe)
+{
+	for (unsigned int i = 0; i < cqe->field_count; i++)
+		print_wrapped(cqe->fields[i].name, cqe->fields[i].text);
+	if (cqe->causes != NULL)
+		print_wrapped("usual causes", cqe->causes);
 }

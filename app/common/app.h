@@ -8,6 +8,8 @@
 #include <stdint.h>
 #include <stdio.h>
 
+#include <rdmadev.h>
+
 /* The exit status for a bad command line. */
 #define APP_EXIT_USAGE 2
 
@@ -25,6 +27,9 @@ void app_stop_eal(void);
 
 /* If a control call returned an error, prints "cannot DOING: why" and returns -1; otherwise 0. */
 int app_check(int rc, const char *doing);
+
+/* rdmadev_open(), but a software device gets an engine for each lcore unless the user chose. */
+int app_open_device(const char *devargs, unsigned int lcores, struct rdmadev **dev);
 
 /* From now on SIGINT and SIGTERM only make app_interrupted() true. A second one kills. */
 void app_catch_interrupts(void);
@@ -51,5 +56,8 @@ unsigned int app_option_choice(const char *option, const char *const *words);
 /* Both print text with the quotes and escapes that it needs. */
 void app_print_json_string(FILE *out, const char *text);
 void app_print_csv_field(FILE *out, const char *text);
+
+/* Prints a CQE's fields, and the usual causes of its fault. */
+void app_print_cqe_fields(const struct rdmadev_cqe_explanation *cqe);
 
 #endif

@@ -12,9 +12,6 @@
 #include "common/app.h"
 #include "dumps.h"
 
-#define NAME_COLUMNS 18
-#define TEXT_COLUMNS 76
-
 static const char usage[] =
 	"Usage: rdmadev-decode [OPTION...] [FILE...]\n"
 	"Finds the CQE hex dumps in a log, or on standard input, and explains each field.\n"
@@ -43,32 +40,12 @@ struct decoder {
 };
 
 static void
-print_wrapped(const char *name, const char *text)
-{
-	do {
-		size_t length = strlen(text);
-
-		if (length > TEXT_COLUMNS) {
-			const char *space = memrchr(text, ' ', TEXT_COLUMNS + 1);
-
-			length = space != NULL ? (size_t)(space - text) : TEXT_COLUMNS;
-		}
-		printf("  %-*s %.*s\n", NAME_COLUMNS, name, (int)length, text);
-		text += length + (text[length] == ' ');
-		name = "";
-	} while (*text != '\0');
-}
-
-static void
 print_text(const struct decoder *decoder, unsigned long line,
 	   const struct rdmadev_cqe_explanation *cqe)
 {
 	printf("%s%s:%lu: %s CQE: %s\n", decoder->found > 0 ? "\n" : "", decoder->file, line,
 	       decoder->search.format.name, cqe->summary);
-	for (unsigned int i = 0; i < cqe->field_count; i++)
-		print_wrapped(cqe->fields[i].name, cqe->fields[i].text);
-	if (cqe->causes != NULL)
-		print_wrapped("usual causes", cqe->causes);
+	app_print_cqe_fields(cqe);
 }
 
 static void

@@ -8,28 +8,14 @@
 
 #define MAX_DEVARGS 1024
 
-/* Unless the user has chosen, a software device gets an engine for each lcore. */
-static int
-open_device(struct session *session)
-{
-	const char *devargs = session->devargs, *driver = devargs + strspn(devargs, " \t");
-	char with_engines[MAX_DEVARGS];
-
-	if (session->options->lcores > 1 && strncasecmp(driver, "soft", strlen("soft")) == 0 &&
-	    strcasestr(devargs, "engines") == NULL &&
-	    snprintf(with_engines, sizeof(with_engines), "%s,engines=%u", devargs,
-		     session->options->lcores) < MAX_DEVARGS)
-		devargs = with_engines;
-	return app_check(rdmadev_open(devargs, &session->dev), "open the device");
-}
-
 static int
 test_device(const struct options *options, const char *devargs)
 {
 	struct session session = {.options = options, .devargs = devargs};
 	int rc;
 
-	if (app_interrupted() || open_device(&session) != 0)
+	if (app_interrupted() ||
+	    app_check(app_open_device(devargs, options->lcores, &session.dev), "open the device"))
 		return -1;
 	rc = options->test->run(&session);
 	return app_check(rdmadev_close(session.dev), "close the device") | rc;
