@@ -8,6 +8,7 @@
 
 #include <assert.h>
 
+#include <rte_bitops.h>
 #include <rte_byteorder.h>
 #include <rte_common.h>
 
