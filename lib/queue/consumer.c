@@ -119,6 +119,7 @@ rdv_cq_read_on(struct rdmadev_cq *cq, union rdv_cqe *cqes, uint64_t *ticks, uint
 {
 	/* Before the read: once the resize has ended, an old ring that is empty stays so. */
 	enum rdv_resize_phase phase = __atomic_load_n(&cq->resize_phase, __ATOMIC_ACQUIRE);
+	uint32_t switches = cq->switches;
 	uint16_t got;
 
 	if (ticks != NULL)
@@ -127,7 +128,10 @@ rdv_cq_read_on(struct rdmadev_cq *cq, union rdv_cqe *cqes, uint64_t *ticks, uint
 		ticks = NULL;
 	cq->reads++;
 	got = cq->read(cq, cqes, ticks, n);
-	if (got < n && phase == RDV_RESIZE_ENDED && cq->format->resize_style != RDV_RESIZE_MARKER) {
+	if (got < n && phase == RDV_RESIZE_ENDED && cq->switches == switches) {
+		/* A marker that was spoiled must not keep every QP waiting at the old ring. */
+		if (cq->format->resize_style == RDV_RESIZE_MARKER)
+			rdv_cq_bad_entry(cq, &cq->stats.bad_opcode);
 		rdv_cq_switch_ring(cq);
 		got += cq->read(cq, cqes + got, ticks != NULL ? ticks + got : NULL, n - got);
 	}

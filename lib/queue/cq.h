@@ -93,6 +93,7 @@ struct rdmadev_cq {
 	struct rdv_wq_list held;		   /* Those with records set aside. */
 	unsigned int needs_lookup; /* Bound queues whose CQEs cannot be decoded by tables. */
 	uint32_t reads;		   /* Counts rdv_cq_read_on() calls, modulo 2^32. */
+	uint32_t switches;	   /* Likewise for changes of ring. */
 	bool holding;		   /* The caller has yet to see the previous poll's entries. */
 	bool ring_first;	   /* Injected entries filled the last burst. */
 	bool has_wide_windows;	   /* Some send CQE may pass over requests without reading them. */

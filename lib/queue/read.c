@@ -47,6 +47,7 @@ rdv_cq_switch_ring(struct rdmadev_cq *cq)
 		cq, cq->next_ring, (uint32_t)cq->consumed, rdv_cq_place(cq));
 
 	cq->ring = cq->next_ring;
+	cq->switches++;
 	rdv_cq_seek(cq, place);
 	/* Pairs with the acquire in rdv_cq_tidy(), which frees the old ring. */
 	__atomic_store_n(&cq->resize_phase, RDV_RESIZE_NONE, __ATOMIC_RELEASE);

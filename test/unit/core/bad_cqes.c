@@ -213,6 +213,39 @@ a_send_whose_cqe_was_dropped_is_shown_with_the_next(const struct subject *subjec
 	}
 }
 
+static const struct rdv_format *honest_format;
+
+static void
+write_spoiled_marker(void *cqe, bool odd_lap)
+{
+	uint32_t size = honest_format->cqe_size;
+
+	honest_format->write_marker(cqe, odd_lap);
+	((uint8_t *)cqe)[size - 1] ^= size == 64 ? 0x20 : 0x01; /* To an unknown opcode. */
+}
+
+static void
+a_spoiled_resize_marker_stalls_nobody(const struct subject *subject)
+{
+	struct rdv_format spoiling;
+	struct rdmadev_wc other;
+	struct scene scene;
+
+	set_scene(&scene, subject);
+	honest_format = scene.puppet.format;
+	spoiling = *honest_format;
+	spoiling.write_marker = write_spoiled_marker;
+	scene.puppet.format = &spoiling;
+	write_neighbours(&scene);
+	if (spoiling.resize_style != RDV_RESIZE_LOGICAL)
+		assert_done(puppet_resize(&scene.puppet, 2 * SLOTS));
+	write_neighbours(&scene);
+	assert_int_equal(poll_past(&scene, &other), 0);
+	assert_int_equal(puppet_stats(&scene.puppet).bad_opcode != 0,
+			 spoiling.resize_style == RDV_RESIZE_MARKER);
+	strike_scene(&scene);
+}
+
 /* Requests by id, under a rain of damaged CQEs. */
 struct storm {
 	struct puppet puppet;
@@ -349,6 +382,7 @@ main(void)
 		ON_EVERY_PATH(an_impossible_counter_is_counted),
 		ON_EVERY_PATH(an_unknown_opcode_is_counted_and_loses_no_buffer),
 		ON_EVERY_PATH(a_send_whose_cqe_was_dropped_is_shown_with_the_next),
+		ON_EVERY_PATH(a_spoiled_resize_marker_stalls_nobody),
 		ON_EVERY_PATH(damaged_cqes_end_no_request_twice_and_lose_none),
 	};
 
