@@ -126,6 +126,7 @@ def test_mlx5_inline_data_hides_the_fields_under_it() -> None:
     assert cqe["inline_data"] == "616263" and "rss_hash" not in cqe
     cqe = texts(slot(128, {0: "6465", 0x6f: "02", 0x7f: "28"}), "--slot-size", "128")
     assert cqe["inline_data"] == "6465"
+    assert texts(slot(64, {0x3f: "24"}))["inline_data"] == "none"
 
 
 def test_mlx4() -> None:

@@ -174,7 +174,7 @@ static void
 explain_payload(struct rdv_explainer *explainer, const uint8_t *data, uint32_t room,
 		uint32_t length)
 {
-	char hex[2 * sizeof(struct rdv_mlx5_cqe) + 1] = "";
+	char hex[2 * sizeof(struct rdv_mlx5_cqe) + 1] = "none";
 
 	length = RTE_MIN(length, room);
 	for (size_t i = 0; i < length; i++)
