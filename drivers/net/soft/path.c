@@ -48,7 +48,7 @@ rdv_soft_is_unicast(const struct rdmadev_gid *gid)
 	struct in6_addr ipv6;
 
 	if (rdv_soft_gid_is_ipv4(gid))
-		return ipv4 != INADDR_ANY && ipv4 < RTE_IPV4_MIN_MCAST;
+		return ipv4 != INADDR_ANY && ipv4 < INADDR_UNSPEC_GROUP;
 	memcpy(&ipv6, gid, sizeof(ipv6));
 	return !IN6_IS_ADDR_UNSPECIFIED(&ipv6) && !IN6_IS_ADDR_MULTICAST(&ipv6);
 }
