@@ -65,6 +65,10 @@ compare_send(const struct rig_model *model, const struct twin_request *request,
 	if (theirs->opcode == IBV_WC_RDMA_READ || theirs->opcode == IBV_WC_COMP_SWAP ||
 	    theirs->opcode == IBV_WC_FETCH_ADD)
 		assert_int_equal(ours->byte_len, theirs->byte_len);
+	/* Verbs leaves these undefined. */
+	assert_int_equal(ours->imm | ours->src_qp | ours->slid | ours->sl | ours->pkey_index |
+				 ours->dlid_path_bits,
+			 0);
 	/* libocrdma does not say whether a send carried an immediate. */
 	if (model->family == RIG_OCRDMA)
 		assert_int_equal(ours->flags,
