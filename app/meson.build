@@ -59,7 +59,8 @@ rdmadev_testpmd = executable('rdmadev-testpmd',
     install: true,
 )
 
-rdmadev_decode = executable('rdmadev-decode', 'decode/dumps.c', 'decode/main.c', 'decode/row.c',
+dump_reader = files('decode/dumps.c', 'decode/row.c')
+rdmadev_decode = executable('rdmadev-decode', 'decode/main.c', dump_reader,
     dependencies: app_dep,
     install: true,
 )

@@ -18,6 +18,9 @@ struct variant {
 	uint32_t flags; /* enum rdmadev_ring_flags */
 };
 
+extern const struct variant variants[];
+extern const unsigned int variant_count;
+
 /* What one run of a test is about. */
 struct subject {
 	const struct variant *variant;

@@ -5,13 +5,14 @@
 
 #include "puppet.h"
 
-static const struct variant variants[] = {
+const struct variant variants[] = {
 	{"mlx5", "mlx5", 64, 0},      {"mlx5 version 1", "mlx5", 64, RDMADEV_RING_USER_INDEX},
 	{"mlx5 128", "mlx5", 128, 0}, {"mlx5 128 version 1", "mlx5", 128, RDMADEV_RING_USER_INDEX},
 	{"mlx4", "mlx4", 32, 0},      {"mlx4 64 Ethernet", "mlx4", 64, RDMADEV_RING_ETHERNET},
 	{"tavor", "tavor", 32, 0},    {"arbel", "arbel", 32, 0},
 	{"ocrdma", "ocrdma", 16, 0},  {"ocrdma cleared", "ocrdma", 16, RDMADEV_RING_CLEAR_VALID},
 };
+const unsigned int variant_count = RTE_DIM(variants);
 
 struct run {
 	const struct subject_test *test;
