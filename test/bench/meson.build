@@ -9,7 +9,8 @@ executable('bench-poll',
     dependencies: [rig_dep, bench_dep, rdmadev_dep],
 )
 
-executable('bench-wire', 'wire/end.c', 'wire/main.c', 'wire/partner.c', 'wire/ucx.c',
+executable('bench-wire',
+    'wire/end.c', 'wire/loopback.c', 'wire/main.c', 'wire/partner.c', 'wire/ucx.c',
     dependencies: [bench_dep, rdmadev_dep],
 )
 

@@ -18,6 +18,13 @@ wire_check(int ret, const char *doing)
 		errx(1, "cannot %s: %s", doing, rdmadev_last_error());
 }
 
+void
+wire_drop_qp(struct rdmadev_qp *qp)
+{
+	wire_check(rdmadev_qp_retire(qp, RDMADEV_RETIRE_DISCARD), "retire a QP");
+	wire_check(rdmadev_qp_destroy(qp), "destroy a QP");
+}
+
 static uint32_t
 window(const struct load *load)
 {
@@ -95,10 +102,8 @@ void
 end_close(struct end *end)
 {
 	rdmadev_cq_release(end->cq);
-	for (uint32_t i = 0; i < end->load.qps; i++) {
-		wire_check(rdmadev_qp_retire(end->qps[i], RDMADEV_RETIRE_DISCARD), "retire a QP");
-		wire_check(rdmadev_qp_destroy(end->qps[i]), "destroy a QP");
-	}
+	for (uint32_t i = 0; i < end->load.qps; i++)
+		wire_drop_qp(end->qps[i]);
 	wire_check(rdmadev_cq_destroy(end->cq), "destroy a CQ");
 	wire_check(rdmadev_mr_deregister(end->mr), "deregister memory");
 	wire_check(rdmadev_pd_destroy(end->pd), "destroy a PD");

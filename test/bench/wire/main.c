@@ -3,15 +3,12 @@
 #include <sched.h>
 #include <stdio.h>
 
-#include <rte_launch.h>
-#include <rte_lcore.h>
-
 #include "wire.h"
 
 #define ROUNDS 11
 #define QUICK_ROUNDS 5
 #define SECONDS 0.1
-#define SMALL 64
+#define CROWD 10000
 #define MTU 4096
 #define FRAMING 58 /* Ethernet, IPv4, UDP, BTH and ICRC. */
 #define FULL_FRAME (MTU + FRAMING)
@@ -21,7 +18,7 @@
 static double
 sends(uint32_t qps, uint16_t burst)
 {
-	return partner_stream((struct load){RDMADEV_WR_SEND, SMALL, qps, burst}, 0, SECONDS) /
+	return partner_stream((struct load){RDMADEV_WR_SEND, WIRE_SMALL, qps, burst}, 0, SECONDS) /
 	       MILLION;
 }
 
@@ -59,7 +56,13 @@ many_qps_singly(void)
 static double
 latency(void)
 {
-	return partner_latency_ns(SMALL, SECONDS);
+	return partner_latency_ns(PROMPT_ACKS, SECONDS);
+}
+
+static double
+latency_with_delayed_acks(void)
+{
+	return partner_latency_ns(DELAYED_ACKS, SECONDS);
 }
 
 static double
@@ -77,13 +80,13 @@ bare_memif(void)
 static double
 bare_rate(void)
 {
-	return partner_bare_memif(SMALL + FRAMING, SECONDS) / MILLION;
+	return partner_bare_memif(WIRE_SMALL + FRAMING, SECONDS) / MILLION;
 }
 
 static double
 bare_latency(void)
 {
-	return partner_bare_latency_ns(SMALL + FRAMING, SECONDS);
+	return partner_bare_latency_ns(WIRE_SMALL + FRAMING, SECONDS);
 }
 
 static double
@@ -104,7 +107,7 @@ ucx_rate(void)
 {
 	struct ucx_result result;
 
-	return ucx_run("tag_bw", SMALL, 3000000, &result) ? result.rate / MILLION : 0;
+	return ucx_run("tag_bw", WIRE_SMALL, 3000000, &result) ? result.rate / MILLION : 0;
 }
 
 static double
@@ -112,72 +115,43 @@ ucx_latency(void)
 {
 	struct ucx_result result;
 
-	return ucx_run("tag_lat", SMALL, 500000, &result) ? result.latency_ns : 0;
-}
-
-/* Both ends of a connection, on one lcore and its engine. */
-static struct loop {
-	struct end from, to;
-	double rate;
-} loops[2];
-
-static int
-run_loop(void *argument)
-{
-	struct loop *loop = argument;
-	uint64_t start = bench_clock(), deadline = wire_deadline(SECONDS);
-
-	while (rte_rdtsc() < deadline) {
-		end_post(&loop->from);
-		end_poll(&loop->from);
-		while (end_poll(&loop->to) != 0)
-			;
-	}
-	loop->rate = (double)loop->to.received * NS_PER_S / bench_ns_since(start);
-	rdmadev_cq_release(loop->from.cq);
-	rdmadev_cq_release(loop->to.cq);
-	return 0;
-}
-
-static double
-loopback(uint16_t lcores)
-{
-	const struct load load = {RDMADEV_WR_SEND, SMALL, 1, WIRE_BURST};
-	static struct card cards[2];
-	struct rdmadev *dev;
-	double rate = 0;
-
-	wire_check(rdmadev_open(lcores == 1 ? "soft" : "soft,engines=2", &dev), "open the adapter");
-	for (uint16_t i = 0; i < lcores; i++) {
-		end_open(&loops[i].from, dev, i, load, &cards[0]);
-		end_open(&loops[i].to, dev, i, load, &cards[1]);
-		end_connect(&loops[i].from, &cards[1]);
-		end_connect(&loops[i].to, &cards[0]);
-	}
-	if (lcores == 2)
-		rte_eal_remote_launch(run_loop, &loops[1], 1);
-	run_loop(&loops[0]);
-	rte_eal_mp_wait_lcore();
-	for (uint16_t i = 0; i < lcores; i++) {
-		rate += loops[i].rate;
-		end_check_data(&loops[i].to);
-		end_close(&loops[i].from);
-		end_close(&loops[i].to);
-	}
-	wire_check(rdmadev_close(dev), "close the adapter");
-	return rate / MILLION;
+	return ucx_run("tag_lat", WIRE_SMALL, 500000, &result) ? result.latency_ns : 0;
 }
 
 static double
 one_lcore(void)
 {
-	return loopback(1);
+	return loopback_rate((struct loopback){.lcores = 1}, SECONDS) / MILLION;
 }
 
 static double
 two_lcores(void)
 {
-	return loopback(2);
+	return loopback_rate((struct loopback){.lcores = 2}, SECONDS) / MILLION;
+}
+
+static double
+two_devices(void)
+{
+	return loopback_rate((struct loopback){.lcores = 2, .apart = true}, SECONDS) / MILLION;
+}
+
+static double
+among_idle_qps(void)
+{
+	return loopback_rate((struct loopback){.lcores = 1, .idle_qps = CROWD}, SECONDS) / MILLION;
+}
+
+static double
+large_crowd(void)
+{
+	return loopback_qp_life_ns(CROWD);
+}
+
+static double
+small_crowd(void)
+{
+	return loopback_qp_life_ns(CROWD / 10);
 }
 
 static const struct comparison {
@@ -195,6 +169,8 @@ static const struct comparison {
 	 "64 bytes, half a round trip", latency, ucx_latency},
 	{"wire.latency.memif", "RC sends", "bare memif's frames", "ns", false, 0,
 	 "64 bytes, half a round trip", latency, bare_latency},
+	{"wire.latency.delayed", "RC sends with ack_delay=50", "UCX tag_lat over shared memory",
+	 "ns", false, 0, "64 bytes, half a round trip", latency_with_delayed_acks, ucx_latency},
 	{"wire.write64k", "the payload of RDMA writes", "bare memif's whole frames", "Gb/s", true,
 	 0.5, "64 KiB, MTU 4096", large_writes, bare_memif},
 	{"wire.1000qps", "1,000 QPs in turn", "one QP", "M messages/s", true, 0.7,
@@ -205,6 +181,12 @@ static const struct comparison {
 	 lossless},
 	{"wire.2lcores", "loopback on two lcores", "on one", "M messages/s", true, 1.8, "64 bytes",
 	 two_lcores, one_lcore},
+	{"wire.2lcores.apart", "one device on two lcores", "a device on each", "M messages/s", true,
+	 0, "64 bytes", two_lcores, two_devices},
+	{"wire.idle", "loopback beside 10,000 idle QPs", "beside none", "M messages/s", true, 0,
+	 "64 bytes", among_idle_qps, one_lcore},
+	{"wire.setup", "10,000 QPs", "1,000", "ns a QP", false, 0, "create, connect and destroy",
+	 large_crowd, small_crowd},
 };
 
 static void
@@ -255,7 +237,8 @@ main(int argc, char **argv)
 		partner_connect();
 	}
 	for (size_t i = 0; i < RTE_DIM(comparisons); i++) {
-		if (!bench_selected(comparisons[i].name))
+		if (!bench_selected(comparisons[i].name) ||
+		    (options.json && comparisons[i].target == 0))
 			continue;
 		if (possible)
 			compare(&comparisons[i], options.quick ? QUICK_ROUNDS : ROUNDS);

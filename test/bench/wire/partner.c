@@ -32,6 +32,7 @@ enum trial {
 static struct {
 	alignas(RTE_CACHE_LINE_SIZE) bool stop; /* Atomic. */
 	alignas(RTE_CACHE_LINE_SIZE) enum trial trial;
+	enum acks acks;
 	struct load load;
 	uint64_t received;
 	struct card cards[2];
@@ -42,7 +43,7 @@ int wire_cpus[2];
 static int channel;
 static bool is_partner;
 static pid_t leader, partner;
-static struct rdmadev *dev;
+static struct rdmadev *devs[2]; /* By enum acks. */
 static uint16_t bare_port;
 static struct rte_mempool *bare_pool;
 static struct end end;
@@ -80,17 +81,20 @@ add_memif(unsigned int index)
 	return port;
 }
 
-/* The adapter's port, and one just like it for bare frames. */
+/* The adapters' ports, and one just like them for bare frames. */
 static void
 open_ports(void)
 {
 	struct rte_eth_conf conf = {0};
-	char args[128];
 
-	snprintf(args, sizeof(args), "soft,port=%u,port_mtu=4200,ip=192.0.2.%d", add_memif(0),
-		 1 + is_partner);
-	wire_check(rdmadev_open(args, &dev), "open the adapter");
-	bare_port = add_memif(1);
+	for (unsigned int i = 0; i < RTE_DIM(devs); i++) {
+		char args[128];
+
+		snprintf(args, sizeof(args), "soft,port=%u,port_mtu=4200,ip=192.0.2.%d%s",
+			 add_memif(i), 1 + is_partner, i == DELAYED_ACKS ? ",ack_delay=50" : "");
+		wire_check(rdmadev_open(args, &devs[i]), "open the adapter");
+	}
+	bare_port = add_memif(RTE_DIM(devs));
 	bare_pool =
 		rte_pktmbuf_pool_create("bare", BARE_FRAMES, BARE_CACHE, 0,
 					RTE_PKTMBUF_HEADROOM + MEMIF_BUFFER_BYTES, SOCKET_ID_ANY);
@@ -106,13 +110,13 @@ static void
 await_links(void)
 {
 	uint64_t deadline = wire_deadline(CONNECT_SECONDS);
-	struct rdmadev_port_info port = {0};
-	struct rte_eth_link link = {0};
 
-	while (!port.active || link.link_status != RTE_ETH_LINK_UP) {
-		if (rte_rdtsc() > deadline || rte_eth_link_get_nowait(bare_port, &link) != 0)
+	for (uint16_t port = 0; port <= bare_port;) {
+		struct rte_eth_link link;
+
+		if (rte_rdtsc() > deadline || rte_eth_link_get_nowait(port, &link) != 0)
 			errx(1, "the memif ports did not connect");
-		wire_check(rdmadev_port_info(dev, 0, &port), "query the port");
+		port += link.link_status == RTE_ETH_LINK_UP;
 		usleep(1000);
 	}
 }
@@ -120,7 +124,7 @@ await_links(void)
 static void
 join_ends(void)
 {
-	end_open(&end, dev, 0, board->load, &board->cards[is_partner]);
+	end_open(&end, devs[board->acks], 0, board->load, &board->cards[is_partner]);
 	meet();
 	end_connect(&end, &board->cards[!is_partner]);
 	meet();
@@ -232,8 +236,9 @@ partner_dismiss(void)
 }
 
 static void
-begin(enum trial trial, struct load load)
+begin(enum trial trial, enum acks acks, struct load load)
 {
+	board->acks = acks;
 	board->trial = trial;
 	board->load = load;
 	board->stop = false;
@@ -282,12 +287,12 @@ partner_stream(struct load load, double loss_percent, double seconds)
 	struct rdmadev_soft_impairments impairments = {.loss = loss_percent, .seed = rte_rdtsc()};
 	double rate;
 
-	begin(STREAM, load);
-	wire_check(rdmadev_soft_impair(dev, &impairments), "impair the link");
+	begin(STREAM, PROMPT_ACKS, load);
+	wire_check(rdmadev_soft_impair(devs[PROMPT_ACKS], &impairments), "impair the link");
 	rate = rate_of(stream_step, seconds);
 	while (end.completed != end.posted)
 		end_poll(&end);
-	wire_check(rdmadev_soft_impair(dev, &(struct rdmadev_soft_impairments){0}),
+	wire_check(rdmadev_soft_impair(devs[PROMPT_ACKS], &(struct rdmadev_soft_impairments){0}),
 		   "mend the link");
 	finish();
 	if (load.opcode == RDMADEV_WR_SEND && board->received != end.posted)
@@ -309,11 +314,11 @@ ping_pong_step(void)
 }
 
 double
-partner_latency_ns(uint32_t size, double seconds)
+partner_latency_ns(enum acks acks, double seconds)
 {
 	double round_trips;
 
-	begin(PING_PONG, (struct load){RDMADEV_WR_SEND, size, 1, 1});
+	begin(PING_PONG, acks, (struct load){RDMADEV_WR_SEND, WIRE_SMALL, 1, 1});
 	round_trips = rate_of(ping_pong_step, seconds);
 	finish();
 	end_check_data(&end);
@@ -333,7 +338,7 @@ partner_bare_memif(uint16_t frame_bytes, double seconds)
 {
 	double rate;
 
-	begin(BARE_STREAM, (struct load){.size = frame_bytes});
+	begin(BARE_STREAM, PROMPT_ACKS, (struct load){.size = frame_bytes});
 	rate = rate_of(bare_step, seconds);
 	finish();
 	return rate;
@@ -355,7 +360,7 @@ partner_bare_latency_ns(uint16_t frame_bytes, double seconds)
 {
 	double round_trips;
 
-	begin(BARE_PING_PONG, (struct load){.size = frame_bytes});
+	begin(BARE_PING_PONG, PROMPT_ACKS, (struct load){.size = frame_bytes});
 	round_trips = rate_of(bare_ping_pong_step, seconds);
 	finish();
 	return NS_PER_S / round_trips / 2;

@@ -11,11 +11,13 @@
 #include "../report.h"
 
 #define WIRE_BURST 32
+#define WIRE_SMALL 64 /* Bytes. */
 #define WIRE_MOST_QPS 1000
 #define WIRE_BUFFER_BYTES 65536
 
 /* Exits, with the library's words, if a control call has failed. */
 void wire_check(int ret, const char *doing);
+void wire_drop_qp(struct rdmadev_qp *qp);
 
 struct load {
 	uint8_t opcode;
@@ -67,11 +69,28 @@ void partner_fork(void);
 void partner_connect(void);
 void partner_dismiss(void);
 
+enum acks {
+	PROMPT_ACKS,
+	DELAYED_ACKS,
+};
+
 /* Each runs for about `seconds`. Rates are messages, or frames, a second. */
 double partner_stream(struct load load, double loss_percent, double seconds);
-double partner_latency_ns(uint32_t size, double seconds);
+double partner_latency_ns(enum acks acks, double seconds);
 double partner_bare_memif(uint16_t frame_bytes, double seconds);
 double partner_bare_latency_ns(uint16_t frame_bytes, double seconds);
+
+/* loopback.c */
+struct loopback {
+	uint16_t lcores;
+	bool apart; /* Each lcore has a device, and not just an engine, of its own. */
+	uint32_t idle_qps;
+};
+
+double loopback_rate(struct loopback trial, double seconds);
+
+/* What it takes to create, connect and destroy one of so many QPs. */
+double loopback_qp_life_ns(uint32_t count);
 
 /* The CPUs of this process's first lcore, and of the partner. */
 extern int wire_cpus[2];
