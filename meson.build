@@ -83,6 +83,7 @@ rdmadev_dep = declare_dependency(
 )
 meson.override_dependency('librdmadev', rdmadev_dep)
 
+subdir('drivers/net/eth')
 subdir('packaging')
 
 # A project that contains this one gets only the library, unless it asks for more.
@@ -95,4 +96,6 @@ if cmocka.found()
     subdir('test')
 endif
 
-summary({'Drivers for adapters': has_rdma_core, 'Tests': cmocka.found()}, bool_yn: true)
+summary({'Drivers for adapters': has_rdma_core, 'net_rdma': has_net_rdma, 'Tests': cmocka.found()},
+    bool_yn: true,
+)

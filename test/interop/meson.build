@@ -8,6 +8,9 @@ interop_programs = {
 if has_rdma_core
     interop_programs += {'CONFORMANCE': conformance, 'DAQ': rdmadev_daq, 'LINK_TEST': link_test}
 endif
+if has_net_rdma
+    interop_programs += {'NET_RDMA': net_rdma}
+endif
 
 interop_env = environment({'PYTHONPATH': meson.project_source_root() / 'test/common',
                            'PYTHONDONTWRITEBYTECODE': '1'})
