@@ -2,11 +2,10 @@
 /* Creating a QP and binding it to its CQs. */
 #include <sys/random.h>
 
-#include <rte_malloc.h>
-
 #include "queue/consumer.h"
 #include "queue/qp.h"
 #include "queue/srq.h"
+#include "rdmadev/slab.h"
 
 #define KNOWN_FLAGS (RDMADEV_QP_SIGNAL_ALL | RDMADEV_QP_HAND_BACK_UNSIGNALED)
 #define KNOWN_ACCESS                                                                               \
@@ -169,7 +168,7 @@ new_qp(struct rdmadev *dev, struct rdmadev_pd *pd, const struct rdmadev_qp_attr 
 	/* Destroyed QPs may still hold the room or the number that this one needs. */
 	rdv_qp_reap_from(attr->send_cq);
 	rdv_qp_reap_from(attr->recv_cq);
-	qp = rdv_alloc("a QP", sizeof(*qp), 0, dev->info.socket_id);
+	qp = rdv_slab_alloc("a QP", sizeof(*qp), dev->info.socket_id);
 	if (qp == NULL)
 		return NULL;
 	qp->burst = (struct rdmadev_qp_burst){refuse_sends, refuse_recvs};
@@ -350,7 +349,7 @@ create_qp(struct rdmadev_pd *pd, struct rdmadev_qp_attr attr, struct rdmadev_qp 
 	qp->first_psn = psn & RDMADEV_PSN_MAX;
 	ret = dev->ops->qp_create(qp, &geometry);
 	if (ret != 0) {
-		rte_free(qp);
+		rdv_slab_free(qp);
 		return ret;
 	}
 	return finish_qp(qp, &geometry, out);

@@ -5,6 +5,7 @@
 #include "queue/consumer.h"
 #include "queue/qp.h"
 #include "queue/srq.h"
+#include "rdmadev/slab.h"
 
 static void
 retire(struct rdmadev_qp *qp, enum rdmadev_retire_mode mode)
@@ -122,7 +123,7 @@ free_queue(struct rdv_wq *wq)
 	if (wq->link != NULL)
 		wq->link->users--;
 	else
-		rte_free(wq->entries);
+		rdv_slab_free(wq->entries);
 	rdv_cq_put(wq->cq);
 }
 
@@ -140,7 +141,7 @@ rdv_qp_free(struct rdmadev_qp *qp)
 		qp->attr.srq->users--;
 	for (unsigned int i = 0; i < count; i++)
 		free_queue(queues[i]);
-	rte_free(qp);
+	rdv_slab_free(qp);
 }
 
 void

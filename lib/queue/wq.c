@@ -1,11 +1,10 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* Setting up a work queue, and the producer's slow steps. */
-#include <rte_malloc.h>
-
 #include "queue/cq.h"
 #include "queue/qp.h"
 #include "queue/resolve.h"
 #include "queue/srq.h"
+#include "rdmadev/slab.h"
 
 #define WQE_ADDRESS_ALIGN 64u /* The bits below hold the WQE's size. */
 
@@ -75,8 +74,8 @@ make_id_ring(struct rdv_wq *wq, uint32_t depth)
 				 : (uint16_t)(geometry->first_index % geometry->slots);
 	uint16_t interval = (uint16_t)RTE_MAX(depth / 2, 1u);
 
-	wq->entries = rdv_alloc("an id ring", count * sizeof(*wq->entries), 0,
-				wq->qp->dev->info.socket_id);
+	wq->entries = rdv_slab_alloc("an id ring", count * sizeof(*wq->entries),
+				     wq->qp->dev->info.socket_id);
 	if (wq->entries == NULL)
 		return -ENOMEM;
 	wq->mask = count - 1;

@@ -14,6 +14,7 @@ sources += files(
     'port.c',
     'region.c',
     'registry.c',
+    'slab.c',
     'xstats.c',
 )
 
