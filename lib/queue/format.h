@@ -33,6 +33,7 @@ union __attribute__((may_alias)) rdv_cqe {
 		};
 		uint32_t others[3];
 		uint32_t source; /* wc.src_qp and wc.dlid_path_bits. */
+		uint32_t slid_and_pkey;
 	};
 	uint64_t words[4];
 };

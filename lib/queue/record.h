@@ -3,7 +3,18 @@
 #ifndef RDV_RECORD_H
 #define RDV_RECORD_H
 
+#include <endian.h>
+
+#include <rte_byteorder.h>
+
 #include "queue/cq.h"
+
+/* As rte_be_to_cpu_16(), whose x86 version swaps two byte registers, which is slow. */
+static __rte_always_inline uint16_t
+rdv_be16(rte_be16_t value)
+{
+	return be16toh(value);
+}
 
 /* What a successful CQE says. A send's record keeps only the numbers and the counter. */
 struct rdv_fields {
@@ -48,10 +59,8 @@ rdv_cqe_make_recv(union rdv_cqe *out, enum rdv_class class, struct rdv_fields f)
 	out->wc.byte_len = f.byte_len;
 	out->wc.qp_num = f.qp_num;
 	out->wc.imm = f.imm;
-	out->source = f.src_qp;
-	out->wc.dlid_path_bits = f.path_bits;
-	out->wc.slid = f.slid;
-	out->wc.pkey_index = f.pkey_index;
+	out->source = f.src_qp | (uint32_t)f.path_bits << 24;
+	out->slid_and_pkey = f.slid | (uint32_t)f.pkey_index << 16;
 }
 
 static __rte_always_inline void

@@ -83,7 +83,7 @@ decode(const struct rdmadev_cq *cq, const void *slot)
 
 	return (struct rdv_fields){
 		.number = qp_num,
-		.counter = rte_be_to_cpu_16(cqe->counter),
+		.counter = rdv_be16(cqe->counter),
 		.byte_len = rte_be_to_cpu_32(cqe->byte_len),
 		.qp_num = qp_num,
 		.imm = imm,

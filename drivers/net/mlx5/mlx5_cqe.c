@@ -12,9 +12,16 @@
 
 #define FIELD(member, bytes, mask) RDV_BE_FIELD(struct rdv_mlx5_cqe, member, 0, bytes, mask)
 
+/* Half a record. It is kept in a register, since loading what narrower stores wrote would stall. */
+typedef uint16_t half_record __attribute__((vector_size(sizeof(union rdv_cqe) / 2), may_alias));
+typedef uint32_t four_words __attribute__((vector_size(sizeof(half_record))));
+
 /* What is left of a compressed run. Its slots go back as we go, so this holds copies. */
 struct __attribute__((may_alias)) run {
-	union rdv_cqe next; /* Its record, but for what the mini says. */
+	union {
+		union rdv_cqe next; /* Its record, but for what the mini says. */
+		half_record halves[2];
+	};
 	struct rdv_mlx5_mini minis[RDV_MLX5_MINIS];
 	uint32_t used; /* Of those minis. */
 	bool solicited;
@@ -89,12 +96,12 @@ decode(const struct rdmadev_cq *cq, const void *slot)
 	return (struct rdv_fields){
 		.number = by_user_index(cq) ? rte_be_to_cpu_32(cqe->srq_or_index) & MLX_NUMBER_MASK
 					    : qp_num,
-		.counter = rte_be_to_cpu_16(cqe->counter),
+		.counter = rdv_be16(cqe->counter),
 		.byte_len = rte_be_to_cpu_32(cqe->byte_len),
 		.qp_num = qp_num,
 		.imm = imm,
 		.src_qp = source & MLX_NUMBER_MASK,
-		.slid = rte_be_to_cpu_16(cqe->slid),
+		.slid = rdv_be16(cqe->slid),
 		.pkey_index = (uint16_t)imm,
 		.path_bits = cqe->path_bits & MLX_PATH_BITS_MASK,
 		.sl = source >> RDV_MLX5_SOURCE_SHIFT & RDV_MLX5_SL_MASK,
@@ -156,124 +163,102 @@ run_length(const struct rdmadev_cq *cq, const struct rdv_mlx5_cqe *cqe)
 											   : 0;
 }
 
-/* Makes n records from the title's and n minis, and marks the slots that they stand for. */
+/* Makes n records from n minis, moves `next` on, and marks the slots that they stand for. */
 static __rte_always_inline void
-expand_minis(union rdv_cqe *title, const struct rdv_mlx5_mini *minis, size_t n, uint8_t *slot,
-	     size_t slot_size, union rdv_cqe *out)
+expand_minis(half_record next[2], bool send, const struct rdv_mlx5_mini *minis, size_t n,
+	     uint8_t *slot, size_t slot_size, union rdv_cqe *out)
 {
-	const union rdv_cqe shared = *title;
+	const half_record one_position = (half_record)(four_words){0, 1};
 
 #pragma GCC unroll 8
-	for (size_t i = 0; i < n; i++) {
-		out[i] = shared;
-		out[i].position = (uint16_t)(shared.counter + i);
+	for (size_t i = 0; i < n; i++, next[0] += one_position) {
+		memcpy(&out[i], &next[0], sizeof(next[0]));
+		memcpy(&out[i].words[2], &next[1], sizeof(next[1]));
 		out[i].wc.byte_len = rte_be_to_cpu_32(minis[i].byte_len);
 	}
-	for (size_t i = 0; unlikely((shared.key & RDV_KEY_RECV) == 0) && i < n; i++)
-		out[i].position = rte_be_to_cpu_16(minis[i].send_counter);
-	title->position += n;
-	/* The adapter wrote no owner in these slots, so what is left there could pass for one. */
+	for (size_t i = 0; unlikely(send) && i < n; i++)
+		out[i].position = rdv_be16(minis[i].send_counter);
+		/* The adapter wrote no owner in these slots, so what is left there could pass for
+		 * one. */
 #pragma GCC unroll 8
 	for (size_t i = 0; i < n; i++, slot += slot_size)
 		__atomic_store_n(&((struct rdv_mlx5_cqe *)slot)->control, RDV_MLX5_EMPTY,
 				 __ATOMIC_RELAXED);
 }
 
-static __rte_always_inline void
-decode_title(struct rdmadev_cq *cq, const struct rdv_mlx5_cqe *title, union rdv_cqe *out)
+/* Begins the run whose title is at the cursor, if one is. */
+static __rte_always_inline uint32_t
+begin_run(struct rdmadev_cq *cq, struct run *run, half_record next[2])
 {
-	rdv_cqe_make(out, class_of(title->control >> RDV_MLX5_OPCODE_SHIFT), decode(cq, title));
-	find_xrc(cq, title, out);
-}
-
-/* Decodes a run that fits the burst and the span, and so needs nothing remembered. */
-static __rte_always_inline void
-expand_whole_run(struct rdmadev_cq *cq, size_t length, union rdv_cqe *out)
-{
-	const size_t slot_size = cq->slot_size;
-	uint8_t *slot = cq->cursor;
-	const void *minis = slot + slot_size;
-	union rdv_cqe title;
-	size_t left = length;
-
-	decode_title(cq, (const void *)slot, &title);
-	for (; left >= RDV_MLX5_MINIS; left -= RDV_MLX5_MINIS, out += RDV_MLX5_MINIS) {
-		expand_minis(&title, minis, RDV_MLX5_MINIS, slot, slot_size, out);
-		minis = slot += RDV_MLX5_MINIS * slot_size;
-	}
-	if (left != 0)
-		expand_minis(&title, minis, left, slot, slot_size, out);
-	rdv_cq_advance(cq, (uint32_t)length);
-}
-
-static void
-begin_run(struct rdmadev_cq *cq, const struct rdv_mlx5_cqe *title, uint32_t length)
-{
-	struct run *run = (struct run *)cq->run_state;
+	const struct rdv_mlx5_cqe *title = (const void *)cq->cursor;
+	const uint32_t control = load_control(title);
 	const void *minis = cq->cursor + cq->slot_size;
+	union rdv_cqe record;
+	uint32_t length;
 
+	if (cq->classes[control] != RDV_ROW(RDV_CLASS_UNUSUAL))
+		return 0;
+	rte_io_rmb();
+	length = run_length(cq, title);
+	if (length == 0)
+		return 0;
 	if (unlikely(cq->span == 1))
 		minis = rdv_ring_cqe(cq->ring, cq->span_end.slot);
-	decode_title(cq, title, &run->next);
 	memcpy(run->minis, minis, sizeof(run->minis));
-	run->used = 0;
-	run->solicited = (title->control & RDV_MLX5_SOLICITED) != 0;
-	cq->run_left = length;
-	rdv_cq_pick_classes(cq);
-}
-
-static __rte_always_inline uint32_t
-continue_run(struct rdmadev_cq *cq, union rdv_cqe *out, uint32_t wanted)
-{
-	struct run *run = (struct run *)cq->run_state;
-	const uint32_t n = RTE_MIN(cq->run_left, wanted);
-
-	for (uint32_t made = 0, step; made < n; made += step) {
-		if (run->used == RDV_MLX5_MINIS) {
-			memcpy(run->minis, cq->cursor, sizeof(run->minis));
-			run->used = 0;
-		}
-		step = RTE_MIN(RTE_MIN(n - made, RDV_MLX5_MINIS - run->used), cq->span);
-		if (step == RDV_MLX5_MINIS)
-			expand_minis(&run->next, run->minis, RDV_MLX5_MINIS, cq->cursor,
-				     cq->slot_size, out + made);
-		else
-			expand_minis(&run->next, run->minis + run->used, step, cq->cursor,
-				     cq->slot_size, out + made);
-		run->used += step;
-		rdv_cq_advance(cq, step);
+	run->solicited = (control & RDV_MLX5_SOLICITED) != 0;
+	rdv_cqe_make(&record, class_of(control >> RDV_MLX5_OPCODE_SHIFT), decode(cq, title));
+	if (unlikely(cq->needs_lookup != 0)) {
+		run->next.key = record.key;
+		find_xrc(cq, title, &run->next);
+		record.key = run->next.key;
 	}
-	cq->run_left -= n;
-	if (cq->run_left == 0)
-		rdv_cq_pick_classes(cq);
-	return n;
+	next[0] = (half_record)(four_words){record.key, record.counter, record.summary};
+	next[1] = (half_record)(four_words){record.wc.qp_num, record.wc.imm, record.source,
+					    record.slid_and_pkey};
+	return length;
 }
 
 /* Decodes up to n records from the runs at the cursor, of which there may be none. */
 static __rte_always_inline uint32_t
 expand_runs(struct rdmadev_cq *cq, union rdv_cqe *out, uint32_t n)
 {
-	uint32_t done = 0, length;
+	struct run *run = (struct run *)cq->run_state;
+	half_record next[2] = {run->halves[0], run->halves[1]};
+	uint32_t left = cq->run_left, used = run->used, done = 0;
+	const size_t slot_size = cq->slot_size;
 
-	while (done < n) {
-		const struct rdv_mlx5_cqe *cqe = (const void *)cq->cursor;
+	/* With no run recorded, the classes follow the lap, as begin_run() needs. */
+	cq->run_left = 0;
+	rdv_cq_pick_classes(cq);
+	for (uint32_t step; done < n; done += step, left -= step, used += step) {
+		bool send;
 
-		if (cq->run_left != 0) {
-			done += continue_run(cq, out + done, n - done);
-			continue;
+		if (left == 0) {
+			left = begin_run(cq, run, next);
+			if (left == 0)
+				break;
+			used = 0;
+		} else if (used == RDV_MLX5_MINIS) {
+			memcpy(run->minis, cq->cursor, sizeof(run->minis));
+			used = 0;
 		}
-		if (cq->classes[load_control(cqe)] != RDV_ROW(RDV_CLASS_UNUSUAL))
-			break;
-		rte_io_rmb();
-		length = run_length(cq, cqe);
-		if (length == 0)
-			break;
-		if (length <= RTE_MIN(n - done, cq->span)) {
-			expand_whole_run(cq, length, out + done);
-			done += length;
-		} else {
-			begin_run(cq, cqe, length);
-		}
+		send = (next[0][0] & RDV_KEY_RECV) == 0;
+		step = RTE_MIN(RTE_MIN(n - done, left),
+			       RTE_MIN((uint32_t)RDV_MLX5_MINIS - used, cq->span));
+		if (step == RDV_MLX5_MINIS)
+			expand_minis(next, send, run->minis, RDV_MLX5_MINIS, cq->cursor, slot_size,
+				     out + done);
+		else
+			expand_minis(next, send, run->minis + used, step, cq->cursor, slot_size,
+				     out + done);
+		rdv_cq_advance(cq, step);
+	}
+	if (left != 0) {
+		run->halves[0] = next[0];
+		run->halves[1] = next[1];
+		run->used = used;
+		cq->run_left = left;
+		rdv_cq_pick_classes(cq);
 	}
 	rdv_count(&cq->stats.compressed_cqes, done);
 	return done;

@@ -101,8 +101,8 @@ decode(const struct rdmadev_cq *cq __rte_unused, const void *slot)
 		.qp_num = qp_num,
 		.imm = rte_be_to_cpu_32(cqe->imm),
 		.src_qp = rte_be_to_cpu_32(cqe->src_qp) & MLX_NUMBER_MASK,
-		.slid = rte_be_to_cpu_16(cqe->slid),
-		.pkey_index = rte_be_to_cpu_16(cqe->pkey_index),
+		.slid = rdv_be16(cqe->slid),
+		.pkey_index = rdv_be16(cqe->pkey_index),
 		.path_bits = cqe->path & MLX_PATH_BITS_MASK,
 		.sl = cqe->level >> SL_SHIFT,
 		.grh = (cqe->path & GRH) != 0,
@@ -127,7 +127,7 @@ decode_unusual(struct rdmadev_cq *cq, union rdv_cqe *out, uint16_t n __rte_unuse
 	if ((cqe->control & ERROR_MASK) == ERROR_MASK) {
 		rdv_cqe_make_error(out, (cqe->control & ERROR_IS_SEND) != 0, decode(cq, cqe),
 				   rdv_mlx_status(cqe->syndrome, true), cqe->vendor_err);
-		out->wc.slid = rte_be_to_cpu_16(cqe->doorbells); /* See RDV_FLUSH_BY_CHAIN. */
+		out->wc.slid = rdv_be16(cqe->doorbells); /* See RDV_FLUSH_BY_CHAIN. */
 	} else {
 		rdv_cqe_make_unknown(cq, out, (cqe->control & IS_SEND) != 0, decode(cq, cqe));
 	}
