@@ -82,12 +82,14 @@ rdv_cqe_try_srq(struct rdmadev_cq *cq, union rdv_cqe *cqe, uint32_t srq_number)
 void
 rdv_cqe_scatter(struct rdmadev_cq *cq, union rdv_cqe *cqe, const void *data, uint32_t room)
 {
-	struct rdv_wq *wq = rdv_cq_find(cq, cqe->key);
+	struct rdv_wq *wq = rdv_table_find(cq->table, cqe->key);
 	uint32_t length = cqe->wc.byte_len;
 	uint8_t status = RDMADEV_WC_LOC_LEN_ERR;
 	union rdv_info info;
 	uint16_t position;
 
+	if (unlikely(wq == &rdv_no_wq))
+		wq = rdv_cq_find(cq, cqe->key);
 	/* The second pass counts a CQE that names nothing. */
 	if (wq == NULL || wq->discarding || !rdv_wq_locate(wq, cqe->counter, &position))
 		return;

@@ -141,9 +141,12 @@ rdv_read(struct rdmadev_cq *cq, union rdv_cqe *cqes, uint64_t *ticks, uint16_t n
 		if (span.row == RDV_ROW(RDV_CLASS_EMPTY))
 			break;
 		rte_io_rmb();
-		if (ticks != NULL && reader->ticks != NULL)
+		got = n - done;
+		if (ticks != NULL && reader->ticks != NULL) {
 			ticks[done] = reader->ticks(cq->cursor);
-		got = reader->decode_unusual(cq, cqes + done, (uint16_t)(n - done));
+			got = 1;
+		}
+		got = reader->decode_unusual(cq, cqes + done, (uint16_t)got);
 		if (got == 0)
 			break;
 	}

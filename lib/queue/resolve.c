@@ -5,6 +5,16 @@
 #include "queue/consumer.h"
 #include "queue/resolve_usual.h"
 
+void
+rdv_prefetch_queues(struct rdv_table table, const union rdv_cqe *cqes, uint32_t count)
+{
+	/* The second step needs what the first has loaded. */
+	for (uint32_t i = 0; i < count; i++)
+		__builtin_prefetch(rdv_table_bucket(table, cqes[i].key));
+	for (uint32_t i = 0; i < count; i++)
+		__builtin_prefetch(*rdv_table_bucket(table, cqes[i].key));
+}
+
 uint32_t
 rdv_resolve_by_position(const struct rdmadev_cq *cq, union rdv_cqe *cqes, uint32_t count)
 {

@@ -51,6 +51,9 @@ rdv_wq_return_slot(struct rdv_wq *wq, uint32_t slot)
 	rdv_srq_link_give(link, given + 1);
 }
 
+/* Starts to load what the records will need, so that the misses of a whole burst overlap. */
+void rdv_prefetch_queues(struct rdv_table table, const union rdv_cqe *cqes, uint32_t count);
+
 /* The second pass of a source whose counters are all positions, and that has none of its own. */
 rdv_resolve_fn rdv_resolve_by_position;
 

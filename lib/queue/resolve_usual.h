@@ -337,6 +337,8 @@ rdv_resolve_usual(const struct rdmadev_cq *cq, union rdv_cqe *cqes, uint32_t cou
 
 	if (unlikely(count == 0))
 		return 0;
+	if (unlikely(table.mask >= RDV_LARGE_TABLE))
+		rdv_prefetch_queues(table, cqes, count);
 	if (unlikely(cq->mixed_spans != 0))
 		cqe = cqes;
 	else if ((cqes->key & RDV_KEY_RECV) != 0)

@@ -5,8 +5,12 @@
 
 #include "queue/consumer.h"
 
-#define FIRST_BUCKETS 16u
+#define FIRST_BUCKETS 64u
 #define BUCKETS_PER_KEY 4u /* More than the 3.24 that consecutive QPs are apart. */
+/* Scattered numbers collide, which costs a mispredict. So tables are sparser while that is cheap.
+ */
+#define SPARE_BUCKETS_PER_KEY 28u
+#define MOST_SPARE_BUCKETS 32768u
 
 struct rdv_wq rdv_no_wq = {.key = RDV_NO_KEY, .open_keys = {RDV_NO_KEY, RDV_NO_KEY}};
 
@@ -120,13 +124,19 @@ compare_keys(const void *a, const void *b)
 	return (x > y) - (x < y);
 }
 
+static uint32_t
+buckets_for(uint32_t keys)
+{
+	return keys * BUCKETS_PER_KEY + RTE_MIN(keys * SPARE_BUCKETS_PER_KEY, MOST_SPARE_BUCKETS);
+}
+
 int
 rdv_table_claim(struct rdmadev_cq *cq, struct rdv_wq *wq)
 {
 	struct rdv_table_owner *owner = &cq->table_owner;
 	struct rdv_wq **found;
 
-	if ((owner->count + 1) * BUCKETS_PER_KEY > owner->newest->count) {
+	if (buckets_for(owner->count + 1) > owner->newest->count) {
 		struct rdv_buckets *buckets = add_buckets(cq, owner->newest->count * 2);
 
 		if (buckets == NULL)

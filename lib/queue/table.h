@@ -10,6 +10,9 @@ struct rdv_table {
 	uint32_t mask;
 };
 
+/* From this mask on it has over 1,024 queues, which will seldom be in the nearest caches. */
+#define RDV_LARGE_TABLE 32768u
+
 /* Ends every chain. No key equals its own, so a look-up needs no test for NULL. */
 extern struct rdv_wq rdv_no_wq;
 

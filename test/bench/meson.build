@@ -17,3 +17,5 @@ executable('bench-wire',
 executable('bench-post', 'post.c', 'post_library.c', 'post_ours.c', 'post_round.c',
     dependencies: [bench_dep, rig_dep, rdmadev_dep],
 )
+
+executable('bench-shapes', 'shapes.c', dependencies: [bench_dep, rdmadev_internal_dep])

@@ -8,3 +8,6 @@ test('hugepages',
     kwargs: test_defaults,
 )
 subdir('differential')
+
+test('slab', executable('slab', 'slab.c', dependencies: [harness_dep, rdmadev_internal_dep]),
+     suite: ['unit', 'asan'], kwargs: test_defaults)

@@ -109,14 +109,14 @@ decode(const struct rdmadev_cq *cq, const void *slot)
 	};
 }
 
-static void
+static __rte_always_inline void
 find_xrc(struct rdmadev_cq *cq, const struct rdv_mlx5_cqe *cqe, union rdv_cqe *out)
 {
 	if (cq->needs_lookup != 0)
 		rdv_cqe_try_srq(cq, out, rte_be_to_cpu_32(cqe->srq_or_index) & MLX_NUMBER_MASK);
 }
 
-static void
+static __rte_always_inline void
 decode_success(struct rdmadev_cq *cq, const struct rdv_mlx5_cqe *cqe, enum rdv_class class,
 	       union rdv_cqe *out)
 {
@@ -219,7 +219,7 @@ begin_run(struct rdmadev_cq *cq, struct run *run, half_record next[2])
 }
 
 /* Decodes up to n records from the runs at the cursor, of which there may be none. */
-static __rte_always_inline uint32_t
+static __rte_noinline uint32_t
 expand_runs(struct rdmadev_cq *cq, union rdv_cqe *out, uint32_t n)
 {
 	struct run *run = (struct run *)cq->run_state;
@@ -264,6 +264,29 @@ expand_runs(struct rdmadev_cq *cq, union rdv_cqe *out, uint32_t n)
 	return done;
 }
 
+/* Decodes up to n successes that carry their payload, of which there may be none. */
+static __rte_noinline uint32_t
+scatter_payloads(struct rdmadev_cq *cq, union rdv_cqe *out, uint32_t n)
+{
+	uint32_t done = 0;
+
+	for (; done < n; done++) {
+		const struct rdv_mlx5_cqe *cqe = (const void *)cq->cursor;
+		const uint32_t control = load_control(cqe);
+		const enum rdv_mlx5_format format = control & RDV_MLX5_FORMAT_MASK;
+		const enum rdv_class class = class_of(control >> RDV_MLX5_OPCODE_SHIFT);
+
+		if (cq->classes[control] == RDV_ROW(RDV_CLASS_EMPTY) ||
+		    class == RDV_CLASS_UNUSUAL ||
+		    (format != RDV_MLX5_INLINE_32 && format != RDV_MLX5_INLINE_64))
+			break;
+		rte_io_rmb();
+		decode_success(cq, cqe, class, &out[done]);
+		rdv_cq_advance(cq, 1);
+	}
+	return done;
+}
+
 static __rte_noinline void
 decode_other(struct rdmadev_cq *cq, const struct rdv_mlx5_cqe *cqe, union rdv_cqe *out)
 {
@@ -284,12 +307,16 @@ decode_other(struct rdmadev_cq *cq, const struct rdv_mlx5_cqe *cqe, union rdv_cq
 		decode_success(cq, cqe, class_of(opcode), out);
 }
 
-static __rte_noinline uint16_t
+static uint16_t
 decode_unusual(struct rdmadev_cq *cq, union rdv_cqe *out, uint16_t n)
 {
 	const struct rdv_mlx5_cqe *cqe = (const void *)cq->cursor;
-	uint32_t done = expand_runs(cq, out, n);
+	uint32_t done = 0;
 
+	if ((cq->attr.flags & RDMADEV_CQ_COMPRESSION) != 0)
+		done = expand_runs(cq, out, n);
+	if (done == 0 && rdv_cq_scatters(cq))
+		done = scatter_payloads(cq, out, n);
 	if (done != 0)
 		return (uint16_t)done;
 	if (cqe->control >> RDV_MLX5_OPCODE_SHIFT == RDV_MLX5_RESIZE)
