@@ -21,17 +21,19 @@ struct rdv_cm_ops {
 	void (*close)(struct rdv_cm_manager *manager);
 	/* Takes a bounded amount of input. Returns whether it wants to run again within a tick. */
 	bool (*run)(struct rdv_cm_manager *manager, bool tick);
-	/* Optional: a thread was woken, and `run` follows. It must clear `input_fd`, if that will
-	 * not. */
+	/* Optional: a thread was woken. Clears `input_fd`, unless the `run` that follows will. */
 	void (*woken)(struct rdv_cm_manager *manager);
 
 	/* Fills in the port. */
 	int (*listen)(struct rdmadev_listener *listener);
 	void (*unlisten)(struct rdmadev_listener *listener); /* Optional. */
 
-	/* Ends the connection, rather than failing, if it is the network that is at fault. */
+	/*
+	 * `info.local` has the source address, if one was chosen. Ends the connection, rather than
+	 * failing, if it is the network that is at fault.
+	 */
 	int (*connect)(struct rdmadev_conn *conn);
-	/* The QP is in RTR. */
+	/* The QP is in RTS. */
 	int (*accept)(struct rdmadev_conn *conn);
 	/* An accepted QP has had a message, so the peer takes the connection to be established. */
 	void (*confirm)(struct rdmadev_conn *conn);
@@ -141,6 +143,9 @@ void rdv_conn_rejected(struct rdmadev_conn *conn, uint16_t reason, const void *d
 		       uint16_t length);
 void rdv_conn_failed(struct rdmadev_conn *conn, int error);
 
+/* text.c: fails with -EADDRNOTAVAIL. */
+int rdv_cm_foreign_address(const struct rdmadev *dev, const struct rdmadev_cm_addr *addr);
+
 /* text.c: whether it is "::" or "0.0.0.0". */
 bool rdv_cm_ip_is_any(const struct rdmadev_gid *ip);
 
@@ -150,7 +155,7 @@ bool rdv_cm_ip_is_any(const struct rdmadev_gid *ip);
 struct rdmadev_conn *rdv_conn_new(struct rdmadev_cm *cm);
 void rdv_conn_free(struct rdmadev_conn *conn);
 void rdv_conn_enter(struct rdmadev_conn *conn, enum rdmadev_conn_state state);
-int rdv_conn_move_qp(struct rdmadev_conn *conn, enum rdmadev_qp_state state);
+int rdv_conn_start_qp(struct rdmadev_conn *conn);
 void rdv_conn_leave_listener(struct rdmadev_conn *conn);
 void rdv_conn_drop_qp(struct rdmadev_conn *conn);
 void rdv_conn_hang_up(struct rdmadev_conn *conn);

@@ -5,6 +5,7 @@
 #include "cm/cm.h"
 #include "queue/hold.h"
 #include "queue/qp.h"
+#include "rdmadev/port.h"
 
 #define DEFAULT_TIMEOUT_MS 10000
 
@@ -123,6 +124,7 @@ start(struct rdmadev_conn *conn, struct rdmadev_qp *qp, const struct rdmadev_cm_
 	if (ret != 0)
 		return ret;
 	conn->info = (struct rdmadev_conn_info){
+		.local.ip = params->source,
 		.peer = {rdv_cm_ip_is_any(&peer->ip) ? local.gid : peer->ip, peer->port},
 		.mtu = local.mtu,
 		.port = qp->attr.port,
@@ -131,6 +133,9 @@ start(struct rdmadev_conn *conn, struct rdmadev_qp *qp, const struct rdmadev_cm_
 		.retries = RDV_MAX_RETRIES,
 		.ack_timeout = RDV_DEFAULT_ACK_TIMEOUT,
 	};
+	if (!rdv_cm_ip_is_any(&params->source) &&
+	    rdv_gid_is_ipv4(&params->source) != rdv_gid_is_ipv4(&conn->info.peer.ip))
+		return rdv_fail(EINVAL, "the source and the peer are of different IP versions");
 	conn->known = true;
 	apply_params(conn, params);
 	ret = take_qp(conn, qp);
@@ -205,13 +210,16 @@ accept_request(struct rdmadev_conn *conn, struct rdmadev_qp *qp,
 	if (ret != 0)
 		return ret;
 	apply_params(conn, params);
-	ret = rdv_conn_move_qp(conn, RDMADEV_QP_RTR);
+	/* All the way, since the peer can make the QP fail before we hear from it again. */
+	ret = rdv_conn_start_qp(conn);
 	if (ret != 0) {
 		rdv_conn_drop_qp(conn);
 		conn->info = asked;
 		conn->own_data = (struct rdv_private_data){0};
 		return ret;
 	}
+	/* A send would overtake the reply, be dropped, and cost an ACK timeout. */
+	rdv_wq_refuse(&qp->sq, ENOTCONN);
 	conn->answerable = false;
 	conn->accepted = true;
 	rdv_conn_set_pending(conn, 0);

@@ -89,7 +89,7 @@ announce(struct rdmadev_conn *conn, enum rdmadev_cm_event_type type)
 }
 
 int
-rdv_conn_move_qp(struct rdmadev_conn *conn, enum rdmadev_qp_state state)
+rdv_conn_start_qp(struct rdmadev_conn *conn)
 {
 	const struct rdmadev_conn_info *terms = &conn->info;
 	struct rdmadev_qp_params params = {
@@ -107,7 +107,7 @@ rdv_conn_move_qp(struct rdmadev_conn *conn, enum rdmadev_qp_state state)
 	};
 
 	params.address.traffic_class = terms->tos;
-	return rdmadev_qp_modify(terms->qp, state, &params);
+	return rdmadev_qp_modify(terms->qp, RDMADEV_QP_RTS, &params);
 }
 
 static void
@@ -115,8 +115,8 @@ fail_qp(struct rdmadev_conn *conn)
 {
 	struct rdmadev_qp *qp = conn->info.qp;
 
-	if (qp != NULL &&
-	    (rdv_qp_state(qp) == RDMADEV_QP_RTR || rdv_qp_state(qp) == RDMADEV_QP_RTS))
+	if (qp != NULL && rdv_qp_state(qp) != RDMADEV_QP_INIT &&
+	    rdv_qp_state(qp) < RDMADEV_QP_ERROR)
 		rdmadev_qp_modify(qp, RDMADEV_QP_ERROR, NULL);
 }
 
@@ -207,7 +207,7 @@ rdv_conn_replied(struct rdmadev_conn *conn, const struct rdv_cm_offer *offer)
 
 	take_offer(conn, offer);
 	conn->info.initiator_reads = RTE_MIN(conn->info.initiator_reads, wanted);
-	ret = rdv_conn_move_qp(conn, RDMADEV_QP_RTS);
+	ret = rdv_conn_start_qp(conn);
 	if (ret != 0)
 		break_off(conn, RDMADEV_CM_REASON_NO_RESOURCES, ret);
 	return ret == 0;
@@ -216,17 +216,9 @@ rdv_conn_replied(struct rdmadev_conn *conn, const struct rdv_cm_offer *offer)
 void
 rdv_conn_established(struct rdmadev_conn *conn)
 {
-	struct rdmadev_qp *qp = conn->info.qp;
-	int ret = 0;
-
 	if (conn->info.state != RDMADEV_CONN_CONNECTING)
 		return;
-	if (rdv_qp_state(qp) == RDMADEV_QP_RTR)
-		ret = rdv_conn_move_qp(conn, RDMADEV_QP_RTS);
-	if (ret != 0) {
-		break_off(conn, RDMADEV_CM_REASON_NO_RESOURCES, ret);
-		return;
-	}
+	rdv_wq_refuse(&conn->info.qp->sq, 0);
 	conn->manager->stats.established++;
 	rdv_conn_enter(conn, RDMADEV_CONN_ESTABLISHED);
 	announce(conn, RDMADEV_CM_ESTABLISHED);

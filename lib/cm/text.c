@@ -96,6 +96,16 @@ rdmadev_cm_addr_text(const struct rdmadev_cm_addr *addr, char text[RDMADEV_CM_AD
 	return text;
 }
 
+int
+rdv_cm_foreign_address(const struct rdmadev *dev, const struct rdmadev_cm_addr *addr)
+{
+	char text[RDMADEV_CM_ADDR_TEXT];
+
+	rdmadev_cm_addr_text(addr, text);
+	*strrchr(text, ':') = '\0';
+	return rdv_fail(EADDRNOTAVAIL, "%s is not an address of %s", text, dev->info.name);
+}
+
 static const char *
 pick(const char *const *names, size_t count, unsigned int i)
 {
@@ -122,6 +132,7 @@ rdmadev_cm_reason_name(unsigned int reason)
 	static const char *const names[] = {
 		[RDMADEV_CM_REASON_NO_RESOURCES] = "the peer lacks the resources",
 		[RDMADEV_CM_REASON_TIMEOUT] = "the peer gave up waiting",
+		[RDMADEV_CM_REASON_UNSUPPORTED] = "the peer does not support what was asked for",
 		[RDMADEV_CM_REASON_NO_CONNECTION] = "the peer knows no such connection",
 		[RDMADEV_CM_REASON_NO_LISTENER] = "nobody listens on that port",
 		[RDMADEV_CM_REASON_TRANSPORT] = "the peer lacks that transport",

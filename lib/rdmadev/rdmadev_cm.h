@@ -67,6 +67,7 @@ enum rdmadev_cm_event_type {
 enum rdmadev_cm_reason {
 	RDMADEV_CM_REASON_NO_RESOURCES = 3,
 	RDMADEV_CM_REASON_TIMEOUT = 4,
+	RDMADEV_CM_REASON_UNSUPPORTED = 5,
 	RDMADEV_CM_REASON_NO_CONNECTION = 6,
 	RDMADEV_CM_REASON_NO_LISTENER = 8,
 	RDMADEV_CM_REASON_TRANSPORT = 9,
@@ -135,12 +136,13 @@ struct rdmadev_conn_params {
 	uint8_t tos;		 /**< The IP traffic class. Default: the device's. */
 	uint32_t timeout_ms;	 /**< For connecting, and again for disconnecting. Default 10 s. */
 	void *context;		 /**< Default on accepting: the one that it has. */
+	struct rdmadev_gid source; /**< Our IP address, on connecting. Default: the route's. */
 };
 
 /**
  * Starts to connect an RC QP that is in INIT. `params` may be NULL. A peer without an IP address is
  * the device itself. Whatever the network does, even having no route, comes as an event.
- * -EISCONN: the QP has a connection.
+ * -EISCONN: the QP has a connection. -EADDRNOTAVAIL: `source` is not an address of the device.
  */
 int rdmadev_connect(struct rdmadev_cm *cm, struct rdmadev_qp *qp,
 		    const struct rdmadev_cm_addr *peer, const struct rdmadev_conn_params *params,

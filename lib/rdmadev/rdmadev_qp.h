@@ -191,7 +191,7 @@ struct rdmadev_qp_burst {
  * Posts requests in order, rings one doorbell, and returns how many it took. Their buffers are the
  * device's until they end. If it took fewer than n, rte_errno says why it left the next:
  *   ENOSPC    the queue is full; poll its CQ
- *   ENOTCONN  the QP is not yet in RTS
+ *   ENOTCONN  the QP is not yet in RTS, or its connection is not yet established
  *   EPIPE     the QP has failed or is retiring
  *   ENOTSUP   the QP has no such queue
  *   EINVAL    its type or the opcode does not allow this request

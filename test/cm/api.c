@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* The connection API on a network that loses nothing. */
+/* The connection API on a network that loses nothing. An argument names an adapter to test. */
 #include <poll.h>
 #include <pthread.h>
 
@@ -74,10 +74,13 @@ both_ends_know_both_addresses(void **state __rte_unused)
 		{"[2001:db8::2]:4420", "[2001:db8::1]:0"},
 	};
 
-	ends_open_cable("", "");
+	ends_open();
 	for (size_t i = 0; i < RTE_DIM(cases); i++) {
 		server_addr = addr_of(cases[i][0]);
-		ends_establish();
+		client_connect(&(struct rdmadev_conn_params){.source = addr_of(cases[i][1]).ip});
+		server_accept(NULL);
+		expect_event(&client, RDMADEV_CM_ESTABLISHED, 0);
+		expect_event(&server, RDMADEV_CM_ESTABLISHED, 0);
 		ends_talk();
 		assert_addr(info_of(&client).peer, cases[i][0]);
 		assert_addr(info_of(&server).local, cases[i][0]);
@@ -107,7 +110,7 @@ private_data_and_contexts_arrive(void **state __rte_unused)
 	struct rdmadev_cm_event event;
 
 	site_fill(data, sizeof(data));
-	ends_open_cable("", "");
+	ends_open();
 	client_connect(&(struct rdmadev_conn_params){
 		.private_data = data + 1, .private_len = 32, .context = &client});
 	event = expect_event(&server, RDMADEV_CM_REQUEST, 0);
@@ -144,7 +147,7 @@ the_terms_are_agreed_and_kept(void **state __rte_unused)
 {
 	struct rdmadev_conn_info info;
 
-	ends_open_cable("", "");
+	ends_open();
 	cable.filter = note_class;
 	client_connect(&(struct rdmadev_conn_params){.responder_reads = 5,
 						     .initiator_reads = 9,
@@ -172,8 +175,8 @@ the_terms_are_agreed_and_kept(void **state __rte_unused)
 	assert_int_equal(info_of(&client).responder_reads, 5);
 	assert_int_equal(info_of(&client).initiator_reads, 2);
 	ends_talk();
-	assert_int_equal(classes[0], 0x68);
-	assert_int_equal(classes[1], 0x68);
+	assert_int_equal(info_of(&server).tos, 0x68);
+	assert_true(adapter != NULL || (classes[0] == 0x68 && classes[1] == 0x68));
 	end_post_send(&client, 1);
 	expect_completion(&client, RDMADEV_WC_RNR_RETRY_EXC_ERR);
 }
@@ -184,7 +187,7 @@ a_rejection_carries_data_and_spares_the_qp(void **state __rte_unused)
 	struct rdmadev_cm_event event;
 	char text[128];
 
-	ends_open_cable("", "");
+	ends_open();
 	client_connect(NULL);
 	expect_event(&server, RDMADEV_CM_REQUEST, 0);
 	assert_done(rdmadev_reject(server.conn, "full", 4));
@@ -199,13 +202,22 @@ a_rejection_carries_data_and_spares_the_qp(void **state __rte_unused)
 }
 
 static void
-listeners_take_only_their_own_addresses(void **state __rte_unused)
+only_a_devices_own_addresses_can_be_used(void **state __rte_unused)
 {
 	struct rdmadev_listen_attr attr = {.addr = addr_of("192.0.2.2")};
+	struct rdmadev_conn_params params = {.source = addr_of("192.0.2.3").ip};
 	struct rdmadev_listener *other;
 
-	ends_open_cable("", "");
+	ends_open();
+	end_make_qp(&client);
+	assert_refused(rdmadev_connect(client.cm, client.qp, &server_addr, &params, &client.conn),
+		       EADDRNOTAVAIL, "192.0.2.3 is not");
+	params.source = addr_of("2001:db8::1").ip;
+	assert_refused(rdmadev_connect(client.cm, client.qp, &server_addr, &params, &client.conn),
+		       EINVAL, "IP versions");
 	assert_refused(rdmadev_listen(server.cm, &attr, &other), EADDRINUSE, "192.0.2.2:4420");
+	attr.addr = addr_of("::");
+	assert_refused(rdmadev_listen(server.cm, &attr, &other), EADDRINUSE, "[::]:4420");
 	attr.addr = addr_of("192.0.2.3:1");
 	assert_refused(rdmadev_listen(server.cm, &attr, &other), EADDRNOTAVAIL, "192.0.2.3");
 	attr.addr = addr_of("0.0.0.0:0");
@@ -214,8 +226,10 @@ listeners_take_only_their_own_addresses(void **state __rte_unused)
 	server_addr = addr_of("2001:db8::2");
 	server_addr.port = rdmadev_listener_addr(other).port;
 	client_connect(NULL);
+	/* Linux blames the application if the port has a listener on some other address. */
 	assert_int_equal(expect_event(&client, RDMADEV_CM_REJECTED, -ECONNREFUSED).reason,
-			 RDMADEV_CM_REASON_NO_LISTENER);
+			 adapter != NULL ? RDMADEV_CM_REASON_APPLICATION
+					 : RDMADEV_CM_REASON_NO_LISTENER);
 	end_reset(&client);
 	server_addr.ip = addr_of("192.0.2.2").ip;
 	ends_establish();
@@ -226,7 +240,7 @@ listeners_take_only_their_own_addresses(void **state __rte_unused)
 static void
 a_closing_listener_rejects_what_nobody_saw(void **state __rte_unused)
 {
-	ends_open_cable("", "");
+	ends_open();
 	client_connect(NULL);
 	for (uint64_t deadline = site_deadline(); stats_of(&server).requests == 0; ends_step())
 		site_be_patient(deadline);
@@ -237,9 +251,29 @@ a_closing_listener_rejects_what_nobody_saw(void **state __rte_unused)
 }
 
 static void
+the_backlog_bounds_unanswered_requests(void **state __rte_unused)
+{
+	struct rdmadev_listen_attr attr = {.addr.port = PORT, .backlog = 1};
+	struct end second;
+
+	ends_open();
+	assert_done(rdmadev_listener_destroy(listener));
+	assert_done(rdmadev_listen(server.cm, &attr, &listener));
+	second = client;
+	client_connect(NULL);
+	expect_event(&server, RDMADEV_CM_REQUEST, 0);
+	end_make_qp(&second);
+	assert_done(rdmadev_connect(second.cm, second.qp, &server_addr, NULL, &second.conn));
+	for (uint64_t deadline = site_deadline(); stats_of(&server).turned_away == 0; ends_step())
+		site_be_patient(deadline);
+	expect_no_event(&server);
+	end_reset(&second);
+}
+
+static void
 silence_and_no_route_are_events(void **state __rte_unused)
 {
-	ends_open_cable("", "");
+	ends_open();
 	server_addr = addr_of("192.0.2.77");
 	client_connect(&(struct rdmadev_conn_params){.timeout_ms = 50});
 	expect_event(&client, RDMADEV_CM_FAILED, -ETIMEDOUT);
@@ -248,13 +282,13 @@ silence_and_no_route_are_events(void **state __rte_unused)
 	server_addr = addr_of("198.51.100.1");
 	client_connect(NULL);
 	expect_event(&client, RDMADEV_CM_FAILED, -EHOSTUNREACH);
-	assert_explained("gateway");
+	assert_explained("198.51.100.1");
 }
 
 static void
 a_withdrawn_request_cannot_be_accepted(void **state __rte_unused)
 {
-	ends_open_cable("", "");
+	ends_open();
 	client_connect(NULL);
 	expect_event(&server, RDMADEV_CM_REQUEST, 0);
 	assert_done(rdmadev_disconnect(client.conn));
@@ -269,7 +303,7 @@ a_withdrawn_request_cannot_be_accepted(void **state __rte_unused)
 static void
 disconnecting_flushes_both_ends(void **state __rte_unused)
 {
-	ends_open_cable("", "");
+	ends_open();
 	ends_establish();
 	end_post_recv(&client, 1);
 	end_post_recv(&server, 2);
@@ -287,7 +321,7 @@ disconnecting_flushes_both_ends(void **state __rte_unused)
 static void
 both_ends_disconnect_at_once(void **state __rte_unused)
 {
-	ends_open_cable("", "");
+	ends_open();
 	ends_establish();
 	assert_done(rdmadev_disconnect(client.conn));
 	assert_done(rdmadev_disconnect(server.conn));
@@ -299,7 +333,7 @@ both_ends_disconnect_at_once(void **state __rte_unused)
 static void
 destroying_the_qp_or_everything_tells_the_peer(void **state __rte_unused)
 {
-	ends_open_cable("", "");
+	ends_open();
 	ends_establish();
 	assert_done(rdmadev_qp_destroy(client.qp));
 	client.qp = NULL;
@@ -320,12 +354,11 @@ a_request_moves_to_the_channel_that_will_own_it(void **state __rte_unused)
 {
 	struct end owner;
 
-	ends_open_cable("", "");
+	ends_open();
 	client_connect(&(struct rdmadev_conn_params){.private_data = "hello", .private_len = 5});
 	expect_event(&server, RDMADEV_CM_REQUEST, 0);
 	owner = (struct end){.site = server.site, .cq = server.cq};
 	assert_done(rdmadev_cm_create(server.site->dev, &owner.cm));
-	assert_refused(rdmadev_conn_move(server.conn, client.cm), EINVAL, "its device");
 	assert_done(rdmadev_conn_move(server.conn, owner.cm));
 	server.conn = NULL;
 	assert_string_equal(expect_event(&owner, RDMADEV_CM_REQUEST, 0).private_data, "hello");
@@ -404,6 +437,20 @@ the_descriptor_wakes_for_messages_and_deadlines_only(void **state __rte_unused)
 		assert_int_equal(rdmadev_cm_poll(server.cm, &event, 1), 0);
 }
 
+static void
+the_descriptor_wakes_for_a_request(void **state __rte_unused)
+{
+	struct rdmadev_cm_event event;
+
+	ends_open();
+	assert_false(is_readable(rdmadev_cm_fd(server.cm), 0));
+	client_connect(NULL);
+	cable_settle();
+	event = sleep_for_event(&server);
+	assert_int_equal(event.type, RDMADEV_CM_REQUEST);
+	server.conn = event.conn;
+}
+
 static void *
 wait_for_request(void *event)
 {
@@ -417,7 +464,10 @@ a_thread_sleeps_until_a_request_comes(void **state __rte_unused)
 	pthread_t thread;
 	void *result;
 
-	ends_open_loopback("");
+	if (adapter != NULL)
+		ends_open();
+	else
+		ends_open_loopback("");
 	assert_int_equal(rdmadev_cm_wait(server.cm, &event, 5), -ETIMEDOUT);
 	assert_int_equal(pthread_create(&thread, NULL, wait_for_request, &event), 0);
 	client_connect(NULL);
@@ -467,6 +517,7 @@ bad_arguments_are_named_and_change_nothing(void **state __rte_unused)
 	assert_refused(rdmadev_reject(client.conn, NULL, 0), EALREADY, "request");
 
 	expect_event(&server, RDMADEV_CM_REQUEST, 0);
+	assert_refused(rdmadev_conn_move(server.conn, client.cm), EINVAL, "its device");
 	assert_refused(rdmadev_reject(server.conn, data, RDMADEV_CM_REJECT_DATA + 1), EINVAL,
 		       "148");
 	assert_refused(rdmadev_accept(server.conn, server.qp,
@@ -506,31 +557,42 @@ running_out_of_memory_changes_nothing(void **state __rte_unused)
 }
 
 int
-main(void)
+main(int argc, char **argv)
 {
-	const struct CMUnitTest tests[] = {
-		cmocka_unit_test(addresses_are_read_as_people_write_them),
-		ends_test(a_device_connects_to_itself),
+	const struct CMUnitTest any_device[] = {
 		ends_test(both_ends_know_both_addresses),
 		ends_test(private_data_and_contexts_arrive),
 		ends_test(the_terms_are_agreed_and_kept),
 		ends_test(a_rejection_carries_data_and_spares_the_qp),
-		ends_test(listeners_take_only_their_own_addresses),
+		ends_test(only_a_devices_own_addresses_can_be_used),
 		ends_test(a_closing_listener_rejects_what_nobody_saw),
+		ends_test(the_backlog_bounds_unanswered_requests),
 		ends_test(silence_and_no_route_are_events),
 		ends_test(a_withdrawn_request_cannot_be_accepted),
 		ends_test(disconnecting_flushes_both_ends),
 		ends_test(both_ends_disconnect_at_once),
 		ends_test(destroying_the_qp_or_everything_tells_the_peer),
 		ends_test(a_request_moves_to_the_channel_that_will_own_it),
+		ends_test(a_thread_sleeps_until_a_request_comes),
+		ends_test(the_descriptor_wakes_for_a_request),
+	};
+	const struct CMUnitTest software[] = {
+		cmocka_unit_test(addresses_are_read_as_people_write_them),
+		ends_test(a_device_connects_to_itself),
 		ends_test(the_smaller_mtu_is_found),
 		ends_test(a_failed_device_ends_every_connection),
 		ends_test(the_descriptor_wakes_for_messages_and_deadlines_only),
-		ends_test(a_thread_sleeps_until_a_request_comes),
 		ends_test(bad_arguments_are_named_and_change_nothing),
 		ends_test(running_out_of_memory_changes_nothing),
 	};
+	struct CMUnitTest all[RTE_DIM(any_device) + RTE_DIM(software)];
 
 	harness_init(1);
-	return cmocka_run_group_tests(tests, NULL, NULL);
+	if (argc > 1) {
+		adapter = argv[1];
+		return cmocka_run_group_tests(any_device, NULL, NULL);
+	}
+	memcpy(all, any_device, sizeof(any_device));
+	memcpy(all + RTE_DIM(any_device), software, sizeof(software));
+	return cmocka_run_group_tests(all, NULL, NULL);
 }

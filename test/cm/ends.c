@@ -9,6 +9,7 @@
 struct end client, server;
 struct rdmadev_listener *listener;
 struct rdmadev_cm_addr server_addr;
+const char *adapter;
 
 static unsigned int to_lose[CM_DREP + 1], sightings[CM_DREP + 1];
 
@@ -97,6 +98,18 @@ ends_open_cable(const char *client_args, const char *server_args)
 	cable_open(a, b);
 	cable.filter = filter;
 	open_ends(&cable.b, "192.0.2.2");
+}
+
+void
+ends_open(void)
+{
+	if (adapter == NULL) {
+		ends_open_cable("", "");
+		return;
+	}
+	cable_open(NULL, NULL);
+	site_open(&cable.a, "%s", adapter);
+	open_ends(&cable.a, "192.0.2.2");
 }
 
 void

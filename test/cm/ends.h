@@ -24,6 +24,11 @@ extern struct rdmadev_cm_addr server_addr;
 /* Each leaves the server listening on every address, with the default backlog. */
 void ends_open_loopback(const char *args);
 void ends_open_cable(const char *client_args, const char *server_args);
+
+/* The cable, or both ends on this adapter if it is set. That must have the addresses of both. */
+extern const char *adapter;
+void ends_open(void);
+
 int ends_close(void **state);
 
 #define ends_test(name) cmocka_unit_test_teardown(name, ends_close)

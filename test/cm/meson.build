@@ -7,5 +7,6 @@ foreach name, suites : {
 }
     program = executable('cm-' + name, name + '.c', name == 'churn' ? [] : 'ends.c',
         dependencies: [site_dep, crew_dep])
+    set_variable('cm_' + name + '_test', program)
     test('cm-' + name, program, suite: ['unit'] + suites, kwargs: test_defaults)
 endforeach

@@ -5,6 +5,7 @@
 #define FLOOD 20000
 #define BACKLOG 128
 #define MOST_REMEMBERED 2048
+#define OTHER_QP 0x777777
 #define FRAME_ROOM 512
 #define LONG_MS (SITE_PATIENCE_S * MS_PER_S)
 
@@ -91,6 +92,27 @@ a_server_that_gives_up_takes_the_client_down(void **state __rte_unused)
 	assert_done(rdmadev_disconnect(server.conn));
 	expect_event(&server, RDMADEV_CM_FAILED, -ECANCELED);
 	expect_event(&client, RDMADEV_CM_DISCONNECTED, -ECONNRESET);
+}
+
+static void
+a_qp_that_fails_before_the_confirmation_is_still_announced(void **state __rte_unused)
+{
+	struct rdmadev_send_wr wr;
+
+	ends_open_cable("", "");
+	lose(CM_RTU, UINT32_MAX);
+	end_post_recv(&server, 1);
+	client_connect(NULL);
+	server_accept(NULL);
+	expect_event(&client, RDMADEV_CM_ESTABLISHED, 0);
+	wr = site_request(&cable.a, &cable.b, RDMADEV_WR_WRITE, 8);
+	wr.rkey ^= 1;
+	assert_int_equal(rdmadev_post_send_burst(client.qp, &wr, 1), 1);
+	expect_completion(&client, RDMADEV_WC_REM_ACCESS_ERR);
+	lose(CM_RTU, 0);
+	expect_event(&server, RDMADEV_CM_ESTABLISHED, 0);
+	expect_completion(&server, RDMADEV_WC_WR_FLUSH_ERR);
+	assert_int_equal(rdmadev_qp_send_room(server.qp), 0);
 }
 
 static void
@@ -235,6 +257,97 @@ only_the_peer_can_disconnect(void **state __rte_unused)
 	assert_true(deliver(forge(CM_DREQ), 0, &event));
 }
 
+static uint16_t last_reason;
+
+static bool
+note_rejection(bool from_a, struct rte_mbuf *frame __rte_unused, struct rdv_soft_packet *packet)
+{
+	const struct cm_message *message = message_in(packet);
+
+	if (!from_a && message != NULL && message->attribute == RTE_BE16(CM_REJ))
+		last_reason = rte_be_to_cpu_16(message->rej.reason);
+	return true;
+}
+
+static void
+expect_rejection(struct forgery forgery, uint16_t reason)
+{
+	struct rdmadev_cm_event event;
+
+	last_reason = 0;
+	forgery.message->sender_id++;
+	assert_false(deliver(forgery, 0, &event));
+	cable_settle();
+	assert_int_equal(last_reason, reason);
+}
+
+static void
+a_wrong_request_is_told_why(void **state __rte_unused)
+{
+	struct forgery forgery;
+
+	record_a_connection();
+	cable.watch = NULL;
+	cable.filter = note_rejection;
+	forgery = forge(CM_REQ);
+	forgery.message->req.service_id ^= RTE_BE64(1 << 16);
+	expect_rejection(forgery, RDMADEV_CM_REASON_NO_LISTENER);
+	forgery = forge(CM_REQ);
+	forgery.message->req.transport = 1;
+	expect_rejection(forgery, RDMADEV_CM_REASON_TRANSPORT);
+	forgery = forge(CM_REQ);
+	forgery.message->req.pkey = RTE_BE16(0x8001);
+	expect_rejection(forgery, RDMADEV_CM_REASON_UNSUPPORTED);
+	forgery = forge(CM_REQ);
+	forgery.message->req.mtu = 0;
+	expect_rejection(forgery, RDMADEV_CM_REASON_MTU);
+	forgery = forge(CM_REQ);
+	forgery.message->req.qp_num = cm_u24_of(1);
+	expect_rejection(forgery, 0);
+	assert_int_equal(stats_of(&server).bad_messages, 1);
+	assert_int_equal(stats_of(&server).requests, 1);
+}
+
+/* Has an end forget its connection unheard, and get a QP with the same number. */
+static void
+restart(struct end *end)
+{
+	uint32_t number = rdmadev_qp_num(end->qp);
+
+	lose(CM_DREQ, UINT32_MAX);
+	end_reset(end);
+	assert_false(rdmadev_cq_poll_one(end->cq, &(struct rdmadev_wc){0}));
+	end->qp = site_make_qp(
+		end->site,
+		(struct rdmadev_qp_attr){.send_cq = end->cq, .recv_cq = end->cq, .qp_num = number});
+}
+
+static void
+a_restarted_peer_replaces_its_old_connection(void **state __rte_unused)
+{
+	struct end *ends[] = {&client, &server};
+
+	for (unsigned int i = 0; i < RTE_DIM(ends); i++) {
+		struct end *survivor = ends[1 - i], old;
+
+		ends_open_cable("", "");
+		ends_establish();
+		old = *survivor;
+		assert_done(rdmadev_cm_create(old.site->dev, &old.cm));
+		assert_done(rdmadev_conn_move(old.conn, old.cm));
+		survivor->qp = NULL;
+		restart(ends[i]);
+		expect_no_event(&old);
+
+		ends_establish();
+		expect_event(&old, RDMADEV_CM_DISCONNECTED, -ECONNRESET);
+		ends_talk();
+		end_reset(&old);
+		assert_done(rdmadev_cm_destroy(old.cm));
+		ends_close(NULL);
+	}
+}
+
 static void
 damaged_requests_harm_nothing(void **state __rte_unused)
 {
@@ -248,6 +361,7 @@ damaged_requests_harm_nothing(void **state __rte_unused)
 		struct rdmadev_qp *qp;
 
 		forgery.message->sender_id += i;
+		forgery.message->req.qp_num = cm_u24_of(OTHER_QP);
 		for (uint32_t flips = harness_below(&random, 8); flips != 0; flips--)
 			((uint8_t *)forgery
 				 .message)[harness_below(&random, sizeof(struct cm_message))] =
@@ -332,11 +446,14 @@ main(void)
 		ends_test(a_slow_listener_asks_for_more_time),
 		ends_test(disconnecting_stands_in_for_a_lost_confirmation),
 		ends_test(a_server_that_gives_up_takes_the_client_down),
+		ends_test(a_qp_that_fails_before_the_confirmation_is_still_announced),
 		ends_test(disconnecting_from_a_dead_peer_ends),
 		ends_test(a_destroyed_connection_goes_on_disconnecting),
 		ends_test(loopback_connects_through_loss_repeats_and_reordering),
 		ends_test(late_copies_start_nothing),
 		ends_test(only_the_peer_can_disconnect),
+		ends_test(a_wrong_request_is_told_why),
+		ends_test(a_restarted_peer_replaces_its_old_connection),
 		ends_test(damaged_requests_harm_nothing),
 		ends_test(an_unanswered_flood_stops_at_the_backlog),
 		ends_test(a_rejected_flood_is_remembered_only_so_far),

@@ -101,18 +101,27 @@ own_ip(const struct rdv_soft_device *device, const struct rdmadev_gid *like)
 }
 
 static int
+check_own(const struct rdv_soft_device *device, const struct rdmadev_cm_addr *addr)
+{
+	struct rdmadev_gid own = own_ip(device, &addr->ip);
+
+	if (rdv_cm_ip_is_any(&addr->ip) || rdv_soft_gid_equal(&addr->ip, &own))
+		return 0;
+	return rdv_cm_foreign_address(device->dev, addr);
+}
+
+static int
 start_listening(struct rdmadev_listener *listener)
 {
 	struct rdv_soft_cm *cm = listener->cm->manager->priv;
 	struct rdmadev_cm_addr *addr = &listener->attr.addr;
-	struct rdmadev_gid own = own_ip(cm->device, &addr->ip);
 	const char *name = cm->device->dev->info.name;
 	unsigned int tries = addr->port == 0 ? FREE_PORTS : 0;
 	char text[RDMADEV_CM_ADDR_TEXT];
+	int ret = check_own(cm->device, addr);
 
-	if (!rdv_cm_ip_is_any(&addr->ip) && !rdv_soft_gid_equal(&addr->ip, &own))
-		return rdv_fail(EADDRNOTAVAIL, "%s is not an address of %s",
-				rdmadev_cm_addr_text(addr, text), name);
+	if (ret != 0)
+		return ret;
 	while (tries-- != 0 && (addr->port == 0 || rdv_soft_cm_listener(cm, addr) != NULL))
 		addr->port = next_port(cm);
 	if (rdv_soft_cm_listener(cm, addr) != NULL)
@@ -215,7 +224,10 @@ start_connecting(struct rdmadev_conn *conn)
 {
 	struct rdv_soft_cm *cm = conn->manager->priv;
 	struct rdmadev_conn_info *terms = &conn->info;
+	int ret = check_own(cm->device, &terms->local);
 
+	if (ret != 0)
+		return ret;
 	if (terms->tos == 0)
 		terms->tos = cm->device->traffic_class;
 	conn->path = (struct rdmadev_address){
@@ -228,6 +240,29 @@ start_connecting(struct rdmadev_conn *conn)
 	return rdv_soft_cm_request(conn);
 }
 
+static void
+disconnect(struct rdmadev_conn *conn)
+{
+	struct rdv_soft_exchange *exchange = conn->priv;
+
+	exchange->transaction = ~(rte_be64_t)exchange->own_id;
+	rdv_soft_cm_begin(exchange, CM_DREQ)->dreq.remote_qp_num =
+		cm_u24_of(conn->info.peer_qp_num);
+	rdv_soft_exchange_say(conn->manager->priv, exchange, RDV_SOFT_DREQ_SENT);
+}
+
+void
+rdv_soft_cm_take_peer_qp(struct rdmadev_conn *conn)
+{
+	struct rdv_soft_exchange *stale =
+		rdv_soft_exchange_claim(conn->manager->priv, conn->priv, conn->info.peer_qp_num);
+
+	if (stale == NULL || stale->stage != RDV_SOFT_CONNECTED)
+		return;
+	disconnect(stale->conn);
+	rdv_conn_failed(stale->conn, -ECONNRESET);
+}
+
 static int
 send_reply(struct rdmadev_conn *conn)
 {
@@ -235,6 +270,7 @@ send_reply(struct rdmadev_conn *conn)
 	struct rdv_soft_exchange *exchange = conn->priv;
 	struct cm_rep *rep = &rdv_soft_cm_begin(exchange, CM_REP)->rep;
 
+	rdv_soft_cm_take_peer_qp(conn);
 	exchange->qp_num = qp->attr.qp_num;
 	rep->qp_num = cm_u24_of(qp->attr.qp_num);
 	rep->psn = cm_u24_of(conn->recv_psn);
@@ -276,17 +312,6 @@ refuse(struct rdmadev_conn *conn, enum rdmadev_cm_reason reason)
 	if (exchange->stage == RDV_SOFT_REQ_TAKEN)
 		memcpy(rej->data, conn->own_data.bytes, sizeof(rej->data));
 	rdv_soft_exchange_say(conn->manager->priv, exchange, RDV_SOFT_REJ_SENT);
-}
-
-static void
-disconnect(struct rdmadev_conn *conn)
-{
-	struct rdv_soft_exchange *exchange = conn->priv;
-
-	exchange->transaction = ~(rte_be64_t)exchange->own_id;
-	rdv_soft_cm_begin(exchange, CM_DREQ)->dreq.remote_qp_num =
-		cm_u24_of(conn->info.peer_qp_num);
-	rdv_soft_exchange_say(conn->manager->priv, exchange, RDV_SOFT_DREQ_SENT);
 }
 
 static void

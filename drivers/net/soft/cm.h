@@ -52,12 +52,14 @@ struct rdv_soft_exchange {
 	rte_be32_t own_id, peer_id; /* The second is 0 until the peer has spoken. */
 	rte_be64_t transaction;
 	uint32_t qp_num;
+	uint32_t peer_qp_num; /* 0 unless it is in `by_peer_qp`. */
+	uint8_t stale_rejections;
 	struct rdmadev_address way;
 	/* TSC cycles. */
 	uint64_t resend_at; /* 0 unless it is in `resending`. */
 	uint64_t interval;
 	uint64_t forget_at; /* Once released. */
-	LIST_ENTRY(rdv_soft_exchange) by_own_id, by_peer_id;
+	LIST_ENTRY(rdv_soft_exchange) by_own_id, by_peer_id, by_peer_qp;
 	TAILQ_ENTRY(rdv_soft_exchange) resending_link, released_link;
 	struct cm_message last; /* What it said last. */
 };
@@ -74,7 +76,8 @@ struct rdv_soft_cm {
 	uint16_t next_port;
 	uint32_t released_count;
 	TAILQ_HEAD(, rdv_soft_exchange) resending, released;
-	struct rdv_soft_bucket by_own_id[RDV_SOFT_CM_BUCKETS], by_peer_id[RDV_SOFT_CM_BUCKETS];
+	struct rdv_soft_bucket by_own_id[RDV_SOFT_CM_BUCKETS], by_peer_id[RDV_SOFT_CM_BUCKETS],
+		by_peer_qp[RDV_SOFT_CM_BUCKETS];
 };
 
 /* `peer_id` is that of a request that has come, or 0 for one that we make. */
@@ -86,6 +89,11 @@ void rdv_soft_exchange_release(struct rdv_soft_cm *cm, struct rdv_soft_exchange 
 /* The exchange that a letter belongs to, or NULL. */
 struct rdv_soft_exchange *rdv_soft_exchange_find(struct rdv_soft_cm *cm,
 						 const struct rdv_soft_letter *letter);
+
+/* Notes that the exchange leads to this QP of its peer. Returns the one that did, or NULL. */
+struct rdv_soft_exchange *rdv_soft_exchange_claim(struct rdv_soft_cm *cm,
+						  struct rdv_soft_exchange *exchange,
+						  uint32_t peer_qp_num);
 
 /* Stops repeating the last message. */
 void rdv_soft_exchange_enter(struct rdv_soft_cm *cm, struct rdv_soft_exchange *exchange,
@@ -109,6 +117,12 @@ struct cm_message *rdv_soft_cm_begin(struct rdv_soft_exchange *exchange,
 
 /* Sends a new request for the connection. */
 int rdv_soft_cm_request(struct rdmadev_conn *conn);
+
+/*
+ * Ends any older connection to the same QP of the same peer. That peer has lost it, most likely by
+ * restarting, and its packets would reach the new QP.
+ */
+void rdv_soft_cm_take_peer_qp(struct rdmadev_conn *conn);
 
 /* The listener that takes requests for an address, or NULL. */
 struct rdmadev_listener *rdv_soft_cm_listener(const struct rdv_soft_cm *cm,

@@ -19,14 +19,13 @@ own_bucket(struct rdv_soft_cm *cm, rte_be32_t id)
 }
 
 /* Peers choose these, so they must not know which collide. */
-static struct rdv_soft_bucket *
-peer_bucket(struct rdv_soft_cm *cm, const struct rdmadev_gid *peer, rte_be32_t id)
+static uint32_t
+peer_hash(const struct rdv_soft_cm *cm, const struct rdmadev_gid *peer, uint32_t number)
 {
-	uint32_t words[sizeof(*peer) / sizeof(uint32_t) + 1] = {id};
+	uint32_t words[sizeof(*peer) / sizeof(uint32_t) + 1] = {number};
 
 	memcpy(&words[1], peer, sizeof(*peer));
-	return &cm->by_peer_id[rte_jhash_32b(words, RTE_DIM(words), cm->hash_seed) %
-			       RDV_SOFT_CM_BUCKETS];
+	return rte_jhash_32b(words, RTE_DIM(words), cm->hash_seed) % RDV_SOFT_CM_BUCKETS;
 }
 
 static struct rdv_soft_exchange *
@@ -47,7 +46,8 @@ rdv_soft_exchange_find(struct rdv_soft_cm *cm, const struct rdv_soft_letter *let
 	struct rdv_soft_exchange *exchange;
 
 	if (message->attribute == RTE_BE16(CM_REQ) || message->receiver_id == 0) {
-		LIST_FOREACH(exchange, peer_bucket(cm, &letter->from, message->sender_id),
+		LIST_FOREACH(exchange,
+			     &cm->by_peer_id[peer_hash(cm, &letter->from, message->sender_id)],
 			     by_peer_id)
 			if (exchange->peer_id == message->sender_id &&
 			    rdv_soft_gid_equal(&exchange->way.gid, &letter->from))
@@ -85,9 +85,36 @@ rdv_soft_exchange_new(struct rdv_soft_cm *cm, const struct rdmadev_address *way,
 	exchange->way = *way;
 	LIST_INSERT_HEAD(own_bucket(cm, id), exchange, by_own_id);
 	if (exchange->passive)
-		LIST_INSERT_HEAD(peer_bucket(cm, &way->gid, peer_id), exchange, by_peer_id);
+		LIST_INSERT_HEAD(&cm->by_peer_id[peer_hash(cm, &way->gid, peer_id)], exchange,
+				 by_peer_id);
 	*result = exchange;
 	return 0;
+}
+
+static void
+unclaim(struct rdv_soft_exchange *exchange)
+{
+	if (exchange->peer_qp_num != 0)
+		LIST_REMOVE(exchange, by_peer_qp);
+	exchange->peer_qp_num = 0;
+}
+
+struct rdv_soft_exchange *
+rdv_soft_exchange_claim(struct rdv_soft_cm *cm, struct rdv_soft_exchange *exchange,
+			uint32_t peer_qp_num)
+{
+	const struct rdmadev_gid *peer = &exchange->way.gid;
+	struct rdv_soft_bucket *bucket = &cm->by_peer_qp[peer_hash(cm, peer, peer_qp_num)];
+	struct rdv_soft_exchange *older;
+
+	LIST_FOREACH(older, bucket, by_peer_qp)
+		if (older->peer_qp_num == peer_qp_num && rdv_soft_gid_equal(&older->way.gid, peer))
+			break;
+	if (older != NULL)
+		unclaim(older);
+	exchange->peer_qp_num = peer_qp_num;
+	LIST_INSERT_HEAD(bucket, exchange, by_peer_qp);
+	return older;
 }
 
 void
@@ -109,6 +136,7 @@ rdv_soft_exchange_release(struct rdv_soft_cm *cm, struct rdv_soft_exchange *exch
 {
 	if (exchange->stage != RDV_SOFT_DREQ_SENT && exchange->stage != RDV_SOFT_REJ_SENT)
 		rdv_soft_exchange_enter(cm, exchange, RDV_SOFT_OVER);
+	unclaim(exchange);
 	exchange->conn = NULL;
 	exchange->forget_at = rte_get_tsc_cycles() + rdv_cm_cycles(MEMORY_US);
 	TAILQ_INSERT_TAIL(&cm->released, exchange, released_link);

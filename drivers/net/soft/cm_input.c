@@ -4,6 +4,7 @@
 #include "queue/qp.h"
 
 #define TRANSPORT_RC 0
+#define STALE_REJECTIONS 8 /* About 3 s of repeats. */
 #define SERVICE_TIMEOUT 20 /* 4.3 s more, for a requester whose listener is slow. */
 
 static void
@@ -111,6 +112,8 @@ take_new_request(struct rdv_soft_cm *cm, const struct rdv_soft_letter *letter)
 		reject(cm, letter, RDMADEV_CM_REASON_NO_LISTENER);
 	else if (req->transport != TRANSPORT_RC || req->extended_transport != 0)
 		reject(cm, letter, RDMADEV_CM_REASON_TRANSPORT);
+	else if ((rte_be_to_cpu_16(req->pkey) & ROCE_PKEY_PARTITION) != ROCE_PKEY_PARTITION)
+		reject(cm, letter, RDMADEV_CM_REASON_UNSUPPORTED);
 	else if (mtu < ROCE_MIN_MTU || mtu > cm->device->mtu)
 		reject(cm, letter, RDMADEV_CM_REASON_MTU);
 	else
@@ -161,6 +164,7 @@ take_reply(struct rdv_soft_cm *cm, struct rdv_soft_exchange *exchange,
 	exchange->peer_id = message->sender_id;
 	if (!rdv_conn_replied(conn, &offer))
 		return;
+	rdv_soft_cm_take_peer_qp(conn);
 	rdv_soft_cm_begin(exchange, CM_RTU);
 	rdv_soft_exchange_say(cm, exchange, RDV_SOFT_CONNECTED);
 	rdv_conn_established(conn);
@@ -188,6 +192,10 @@ take_rejection(struct rdv_soft_cm *cm, struct rdv_soft_exchange *exchange, const
 
 	if (exchange->stage == RDV_SOFT_REQ_SENT && reason == RDMADEV_CM_REASON_MTU &&
 	    rej->info_length != 0 && ask_again_with_mtu(cm, exchange, cm_mtu_bytes(rej->info.mtu)))
+		return;
+	/* The peer is now ending a connection of our previous life, and a repeat will succeed. */
+	if (exchange->stage == RDV_SOFT_REQ_SENT && reason == RDMADEV_CM_REASON_STALE &&
+	    exchange->stale_rejections++ < STALE_REJECTIONS)
 		return;
 	rdv_soft_exchange_enter(cm, exchange, RDV_SOFT_OVER);
 	if (exchange->conn != NULL)

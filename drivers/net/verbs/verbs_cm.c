@@ -88,24 +88,38 @@ is_on_adapter(const struct rdv_cm_manager *manager, const struct rdma_cm_id *id)
 }
 
 static int
+bind_address(const struct rdv_cm_manager *manager, struct rdma_cm_id *id,
+	     const struct rdmadev_cm_addr *addr)
+{
+	union socket_address address = to_socket(addr);
+	union socket_address any_port = to_socket(&(struct rdmadev_cm_addr){.ip = addr->ip});
+	int error = rdma_bind_addr(id, &address.any) == 0 ? 0 : errno;
+	char text[RDMADEV_CM_ADDR_TEXT];
+
+	/* The kernel also says EADDRNOTAVAIL if one of the two listeners is on every address. */
+	if (error == EADDRINUSE ||
+	    (error == EADDRNOTAVAIL && rdma_bind_addr(id, &any_port.any) == 0))
+		return rdv_fail(EADDRINUSE, "%s already has a listener",
+				rdmadev_cm_addr_text(addr, text));
+	if (error != 0 && error != ENODEV && error != EADDRNOTAVAIL)
+		return refused("bind that address");
+	if (error != 0 || (!rdv_cm_ip_is_any(&addr->ip) && !is_on_adapter(manager, id)))
+		return rdv_cm_foreign_address(manager->dev, addr);
+	return 0;
+}
+
+static int
 bind_listener(struct rdmadev_listener *listener, struct rdma_cm_id *id)
 {
-	const struct rdv_cm_manager *manager = listener->cm->manager;
 	struct rdmadev_cm_addr *addr = &listener->attr.addr;
-	union socket_address address = to_socket(addr);
-	char text[RDMADEV_CM_ADDR_TEXT];
-	int one_family = 0;
+	int one_family = rdv_gid_is_ipv4(&addr->ip), ret;
 
 	if (rdma_set_option(id, RDMA_OPTION_ID, RDMA_OPTION_ID_AFONLY, &one_family,
 			    sizeof(one_family)) != 0)
-		return refused("listen on both versions of IP");
-	if (rdma_bind_addr(id, &address.any) != 0 && errno != ENODEV && errno != EADDRNOTAVAIL)
-		return errno != EADDRINUSE ? refused("bind that address")
-					   : rdv_fail(EADDRINUSE, "%s already has a listener",
-						      rdmadev_cm_addr_text(addr, text));
-	if (!rdv_cm_ip_is_any(&addr->ip) && !is_on_adapter(manager, id))
-		return rdv_fail(EADDRNOTAVAIL, "%s is not an address of %s",
-				rdmadev_cm_addr_text(addr, text), manager->dev->info.name);
+		return refused("choose the versions of IP");
+	ret = bind_address(listener->cm->manager, id, addr);
+	if (ret != 0)
+		return ret;
 	if (rdma_listen(id, (int)listener->attr.backlog) != 0)
 		return refused("listen");
 	addr->port = ntohs(rdma_get_src_port(id));
@@ -162,6 +176,7 @@ start_connecting(struct rdmadev_conn *conn)
 {
 	union socket_address peer = to_socket(&conn->info.peer);
 	struct rdma_cm_id *id;
+	int ret = 0;
 
 	if (rdma_create_id(conn->manager->priv, &id, conn, RDMA_PS_TCP) != 0)
 		return refused("create a connection");
@@ -169,9 +184,11 @@ start_connecting(struct rdmadev_conn *conn)
 	if (set_byte(id, RDMA_OPTION_ID_ACK_TIMEOUT, conn->info.ack_timeout) != 0 ||
 	    (conn->info.tos != 0 && set_byte(id, RDMA_OPTION_ID_TOS, conn->info.tos) != 0))
 		return refused("set the ACK timeout and ToS");
-	if (rdma_resolve_addr(id, NULL, &peer.any, patience_ms(conn)) != 0)
+	if (!rdv_cm_ip_is_any(&conn->info.local.ip))
+		ret = bind_address(conn->manager, id, &conn->info.local);
+	if (ret == 0 && rdma_resolve_addr(id, NULL, &peer.any, patience_ms(conn)) != 0)
 		give_up(conn, errno);
-	return 0;
+	return ret;
 }
 
 static struct rdma_conn_param
@@ -189,11 +206,23 @@ own_terms(const struct rdmadev_conn *conn)
 	};
 }
 
+/* Until a request is accepted, the kernel raises no event for it. */
+static bool
+is_withdrawn(const struct rdmadev_conn *conn)
+{
+	struct ibv_qp_attr attr = {.qp_state = IBV_QPS_RTR};
+	int mask;
+
+	return rdma_init_qp_attr(conn->priv, &attr, &mask) != 0;
+}
+
 static int
 send_reply(struct rdmadev_conn *conn)
 {
 	struct rdma_conn_param terms = own_terms(conn);
 
+	if (is_withdrawn(conn))
+		return -ECONNRESET;
 	return rdma_accept(conn->priv, &terms) == 0 ? 0 : refused("accept");
 }
 
@@ -296,7 +325,8 @@ take_address(struct rdmadev_conn *conn, struct rdma_cm_id *id)
 
 	conn->info.local = from_socket(rdma_get_local_addr(id));
 	if (!is_on_adapter(conn->manager, id) || id->port_num != conn->info.port) {
-		rdv_explain("the route to %s leads through port %u of %s, not port %u of %s",
+		rdv_explain("the route to %s leads through port %u of %s, not port %u of %s; give "
+			    "a source address",
 			    rdmadev_cm_addr_text(&conn->info.peer, text), id->port_num,
 			    ibv_get_device_name(id->verbs->device), conn->info.port,
 			    conn->manager->dev->info.name);
@@ -367,10 +397,26 @@ take_for_conn(struct rdmadev_conn *conn, const struct event *event)
 	}
 }
 
-static bool
-run(struct rdv_cm_manager *manager, bool tick __rte_unused)
+/* Looks at one unanswered request, so that a long backlog costs no more than a short one. */
+static void
+look_for_withdrawal(struct rdmadev_listener *listener)
 {
+	struct rdmadev_conn *conn = TAILQ_FIRST(&listener->requests);
+
+	if (conn == NULL)
+		return;
+	TAILQ_REMOVE(&listener->requests, conn, request_link);
+	TAILQ_INSERT_TAIL(&listener->requests, conn, request_link);
+	if (is_withdrawn(conn))
+		rdv_conn_rejected(conn, RDMADEV_CM_REASON_TIMEOUT, NULL, 0);
+}
+
+static bool
+run(struct rdv_cm_manager *manager, bool tick)
+{
+	struct rdmadev_listener *listener;
 	struct rdma_cm_event *next;
+	bool unanswered = false;
 
 	for (unsigned int i = 0;
 	     i < EVENTS_IN_A_RUN && rdma_get_cm_event(manager->priv, &next) == 0; i++) {
@@ -384,7 +430,12 @@ run(struct rdv_cm_manager *manager, bool tick __rte_unused)
 		else if (event.what.id->context != NULL)
 			take_for_conn(event.what.id->context, &event);
 	}
-	return false;
+	TAILQ_FOREACH(listener, &manager->listeners, link) {
+		if (tick)
+			look_for_withdrawal(listener);
+		unanswered |= listener->request_count != 0;
+	}
+	return unanswered;
 }
 
 const struct rdv_cm_ops rdv_verbs_cm_ops = {
