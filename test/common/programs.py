@@ -43,8 +43,8 @@ def started(command: Sequence[str]) -> Iterator["subprocess.Popen[str]"]:
             process.kill()
 
 
-def read_until(process: "subprocess.Popen[str]", text: str) -> None:
-    """Takes a process's standard error up to the text, and no further."""
+def read_until(process: "subprocess.Popen[str]", text: str) -> str:
+    """Takes a process's standard error up to the text, and no further, and returns it."""
     assert process.stderr is not None
     seen = b""
     while not seen.endswith(text.encode()):
@@ -52,6 +52,7 @@ def read_until(process: "subprocess.Popen[str]", text: str) -> None:
         more = os.read(process.stderr.fileno(), 1) if ready else b""
         assert more, f"{process.args!r} never printed {text!r}:\n{seen.decode()}"
         seen += more
+    return seen.decode()
 
 
 def finish(process: "subprocess.Popen[str]", status: int = 0) -> tuple[str, str]:

@@ -5,8 +5,7 @@ import re
 import socket
 
 from instrument import Instrument, content
-from lab import GUEST_IP, KERNEL_IP, GuestJob, guest_eal
-from verbs_cases import program
+from lab import GUEST_IP, KERNEL_IP, GuestJob, guest_eal, program
 
 
 def test_daq_receives_and_counts_loss_on_soft_roce() -> None:

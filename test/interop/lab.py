@@ -29,6 +29,13 @@ KERNEL_IP = {4: "192.0.2.254", 6: "2001:db8::fe"}
 GUEST_GID_INDEX = {4: 1, 6: 2}
 
 
+def program(name: str) -> str:
+    """The path of one that is built only with libibverbs."""
+    if name not in os.environ:
+        raise Skip("this build has no verbs driver")
+    return os.environ[name]
+
+
 def host_eal(lcores: int = 1, memory_mb: int = 256) -> list[str]:
     """EAL options for the one program at a time that has the DPDK port."""
     return [*eal(lcores, memory_mb), "--vdev=net_tap0,iface=dpdk0"]

@@ -7,6 +7,13 @@ interop_programs = {
 }
 if has_rdma_core
     interop_programs += {'CONFORMANCE': conformance, 'DAQ': rdmadev_daq, 'LINK_TEST': link_test}
+    peer = files('peer/main.c', 'peer/operations.c')
+    interop_programs += {
+        'CM_TEST': cm_api_test,
+        'LINUX_PEER': executable('linux-peer', peer, 'peer/stack_linux.c', dependencies: rdma_core),
+        'RDMADEV_PEER': executable('rdmadev-peer', peer, 'peer/stack_rdmadev.c',
+            dependencies: [rdmadev_dep, rdma_core]),
+    }
 endif
 if has_net_rdma
     interop_programs += {'NET_RDMA': net_rdma}

@@ -1,16 +1,7 @@
 # SPDX-License-Identifier: BSD-3-Clause
 """The verbs driver inside the guest, on Linux's Soft-RoCE."""
 
-import os
-
-from lab import GuestJob, in_guest
-from programs import Skip
-
-
-def program(name: str) -> str:
-    if name not in os.environ:
-        raise Skip("this build has no verbs driver")
-    return os.environ[name]
+from lab import GuestJob, in_guest, program
 
 
 def assert_passes(command: list[str]) -> None:
@@ -22,6 +13,15 @@ def assert_passes(command: list[str]) -> None:
 
 def test_verbs_conforms_on_soft_roce() -> None:
     assert_passes([program("CONFORMANCE"), "--scale", "2", "rxe0"])
+
+
+def test_verbs_connects_on_soft_roce() -> None:
+    second_addresses = "ip addr {0} 192.0.2.2/24 dev eth0 && ip addr {0} 2001:db8::2/64 dev eth0"
+    in_guest(second_addresses.format("add"))
+    try:
+        assert_passes([program("CM_TEST"), "rxe0"])
+    finally:
+        in_guest(second_addresses.format("del"))
 
 
 def test_verbs_survives_the_link_going_down() -> None:
