@@ -241,7 +241,7 @@ only_the_peer_can_disconnect(void **state __rte_unused)
 	step_until_seen(CM_DREQ, 1);
 
 	forgery = forge(CM_DREQ);
-	forgery.ip->src_addr = RTE_BE32(RTE_IPV4(192, 0, 2, 3));
+	forgery.ip->src_addr = RTE_BE32(RTE_IPV4(192u, 0, 2, 3));
 	assert_false(deliver(forgery, 0, &event));
 	forgery = forge(CM_DREQ);
 	forgery.message->sender_id ^= 1;
@@ -391,7 +391,7 @@ forge_stranger(uint32_t i)
 	struct forgery forgery = forge(CM_REQ);
 
 	forgery.message->sender_id += i;
-	forgery.ip->src_addr = rte_cpu_to_be_32(RTE_IPV4(192, 0, 2, 10) + i % 200);
+	forgery.ip->src_addr = rte_cpu_to_be_32(RTE_IPV4(192u, 0, 2, 10) + i % 200);
 	return forgery;
 }
 

@@ -217,7 +217,7 @@ a_flood_of_dead_neighbours_is_bounded_and_spares_the_living(void **state __rte_u
 	allocations = harness_live_allocations();
 	for (uint32_t i = 0; i < DEAD; i++) {
 		aim_datagrams((struct rdmadev_address){.gid = rdv_soft_gid_of_ipv4(rte_cpu_to_be_32(
-							       RTE_IPV4(198, 19, 0, 0) + i))});
+							       RTE_IPV4(198u, 19, 0, 0) + i))});
 		datagram_goes_to();
 	}
 	assert_in_range(site_counter(A, "drop_no_neighbour"), DEAD - RDV_SOFT_BURST, DEAD);
