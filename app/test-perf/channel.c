@@ -117,15 +117,14 @@ poll_until(struct channel *channel, bool (*done)(const struct channel *), uint64
 static int
 explain_silence(const struct channel *channel)
 {
-	warnx("the peer has said nothing for %u s; see --timeout",
-	      channel->session->options->timeout_s);
+	warnx("the peer has said nothing for %u s; see --timeout", channel->patience_s);
 	return -1;
 }
 
 static int
 wait_for(struct channel *channel, bool (*done)(const struct channel *))
 {
-	if (poll_until(channel, done, deadline_in(channel->session->options->timeout_s)))
+	if (poll_until(channel, done, deadline_in(channel->patience_s)))
 		return 0;
 	return channel_poll(channel) ? explain_silence(channel) : channel_explain(channel);
 }
@@ -211,7 +210,7 @@ post_receive(struct channel *channel, unsigned int slot)
 int
 channel_wait(struct channel *channel)
 {
-	uint64_t deadline = deadline_in(channel->session->options->timeout_s);
+	uint64_t deadline = deadline_in(channel->patience_s);
 
 	if (poll_until(channel, channel_has_message, deadline) || !channel_poll(channel))
 		return 0;
@@ -246,6 +245,7 @@ create_qp(struct channel *channel)
 		.access = channel->access,
 	};
 
+	channel->patience_s = channel->session->options->timeout_s;
 	if (app_check(rdmadev_qp_create(channel->pd, &attr, &channel->qp), "create a QP"))
 		return -1;
 	for (unsigned int slot = 0; slot < CHANNEL_SLOTS; slot++)

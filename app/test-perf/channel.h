@@ -13,6 +13,7 @@ struct channel {
 	uint32_t access;      /* What the peer may do. */
 	const char *greeting; /* Optional: private data that a client must bring. */
 
+	unsigned int patience_s; /* With a silent peer. It starts as --timeout. */
 	struct rdmadev_cm *cm;
 	struct rdmadev_listener *listener;
 	struct rdmadev_pd *pd;

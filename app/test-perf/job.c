@@ -15,6 +15,9 @@
 #define BYTES_IN_FLIGHT (4 * MI)
 #define BYTES_IN_ALL (2048 * MI)
 #define SMALLEST_OF_ALL_SIZES 2
+/* The slowest link, and the slowest setting up of queues, that are not taken for a dead peer. */
+#define SLOWEST_BYTES_PER_S (10 * MI)
+#define SLOWEST_QUEUES_PER_S 500
 
 #define TRAFFIC                                                                                    \
 	(TAKES_ITERS | TAKES_DURATION | TAKES_MTU | TAKES_QUEUES | TAKES_VERIFY | TAKES_LCORES |   \
@@ -39,14 +42,15 @@ const struct test tests[] = {
 	 .opcode = RDMADEV_WR_READ},
 	{"atomic_bw", "of atomics", run_traffic, BANDWIDTH | TAKES_ATOMIC, RDMADEV_WR_FETCH_ADD,
 	 .size = ATOMIC_BYTES},
-	{"send_lat", "latency of sends: half a round trip", run_traffic, LATENCY | SENDS,
-	 RDMADEV_WR_SEND, .latency = true},
+	{"send_lat", "latency of sends: half a round trip", run_traffic,
+	 LATENCY | TAKES_IN_FLIGHT | SENDS, RDMADEV_WR_SEND, .latency = true},
 	{"write_lat", "of RDMA writes: half a round trip", run_traffic, LATENCY | WRITES,
 	 RDMADEV_WR_WRITE, .latency = true},
-	{"read_lat", "of RDMA reads: from post to completion", run_traffic, LATENCY | TAKES_SIZE,
-	 RDMADEV_WR_READ, .latency = true},
-	{"atomic_lat", "of atomics: from post to completion", run_traffic, LATENCY | TAKES_ATOMIC,
-	 RDMADEV_WR_FETCH_ADD, .latency = true, .size = ATOMIC_BYTES},
+	{"read_lat", "of RDMA reads: from post to completion", run_traffic,
+	 LATENCY | TAKES_IN_FLIGHT | TAKES_SIZE, RDMADEV_WR_READ, .latency = true},
+	{"atomic_lat", "of atomics: from post to completion", run_traffic,
+	 LATENCY | TAKES_IN_FLIGHT | TAKES_ATOMIC, RDMADEV_WR_FETCH_ADD, .latency = true,
+	 .size = ATOMIC_BYTES},
 	{"poll", "the cost of polling alone, for each CQE format and path", run_poll,
 	 TAKES_ITERS | TAKES_QUEUES | TAKES_DEPTH | TAKES_SRQ | TAKES_VERIFY | TAKES_PATH,
 	 RDMADEV_WR_SEND, .iters = 500000},
@@ -93,6 +97,15 @@ job_for_size(const struct options *options, uint32_t size)
 	/* Two signals in flight keep the queue from running dry. */
 	job.signal_every = RTE_MIN(job.signal_every, (job.depth + 1) / 2);
 	return job;
+}
+
+unsigned int
+job_patience_s(const struct options *options, const struct job *job)
+{
+	/* The QPs share the link, so their first messages may all end together. */
+	return options->timeout_s +
+	       (unsigned int)((uint64_t)job->size * job->qps / SLOWEST_BYTES_PER_S) +
+	       (job->qps + job->cqs) / SLOWEST_QUEUES_PER_S;
 }
 
 uint32_t
@@ -142,6 +155,8 @@ in_range(const struct job *job)
 {
 	return job->test < RTE_DIM(tests) - 1 && job->transport <= RDMADEV_QP_UD &&
 	       job->size <= MAX_SIZE && within(job->qps, 1, MAX_QPS) &&
+	       within(job->cqs, 1, MAX_CQS) &&
+	       (job->in_flight == 0 || (tests[job->test].takes & TAKES_IN_FLIGHT)) &&
 	       within(job->depth, 1, MAX_DEPTH) && within(job->rx_depth, 1, MAX_DEPTH) &&
 	       within(job->signal_every, 1, job->depth) && within(job->burst, 1, MAX_BURST) &&
 	       job->mtu <= UINT16_MAX && (!job->srq || (tests[job->test].takes & TAKES_SRQ)) &&

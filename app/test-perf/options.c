@@ -23,8 +23,10 @@
 enum {
 	OPTION_BURST = 256,
 	OPTION_CONNECT,
+	OPTION_CQS,
 	OPTION_CSV,
 	OPTION_FOREVER,
+	OPTION_IN_FLIGHT,
 	OPTION_JSON,
 	OPTION_LCORES,
 	OPTION_LISTEN,
@@ -52,6 +54,10 @@ static const struct flag {
 	 "messages before the clock starts; default a tenth"},
 	{'c', "--transport", "TYPE", TAKES_QUEUES, "rc, uc or ud; default rc"},
 	{'q', "--qps", "N", TAKES_QUEUES, "queue pairs; default one for each sending lcore"},
+	{OPTION_CQS, "--cqs", "N", TAKES_QUEUES | TAKES_LCORES,
+	 "for the QPs of each lcore; default 1. Spare ones are polled"},
+	{OPTION_IN_FLIGHT, "--in-flight", "N", TAKES_IN_FLIGHT,
+	 "timed messages at once on an lcore; default one a QP"},
 	{'t', "--depth", "N", TAKES_DEPTH, "requests in flight on each; default 512"},
 	{'r', "--rx-depth", "N", TAKES_DEPTH, "receives posted on each; default twice --depth"},
 	{'Q', "--signal-every", "N", TAKES_DEPTH | TAKES_DURATION,
@@ -145,6 +151,12 @@ set_job_option(struct job *job, int key, const char *name)
 		break;
 	case 'q':
 		job->qps = app_option_number(name, KI, 1, MAX_QPS);
+		break;
+	case OPTION_CQS:
+		job->cqs = app_option_number(name, KI, 1, MAX_CQS);
+		break;
+	case OPTION_IN_FLIGHT:
+		job->in_flight = app_option_number(name, KI, 1, MAX_QPS);
 		break;
 	case 't':
 		job->depth = app_option_number(name, KI, 1, MAX_DEPTH);
@@ -369,7 +381,11 @@ options_parse(int argc, char **argv, struct options *options)
 	struct job job;
 
 	*options = (struct options){
-		.job = {.transport = UNSET, .size = UNSET, .burst = 64, .signal_every = 32},
+		.job = {.transport = UNSET,
+			.size = UNSET,
+			.cqs = 1,
+			.burst = 64,
+			.signal_every = 32},
 		.warmup = UNSET,
 		.gid_index = UNSET,
 		.progress_s = 2,

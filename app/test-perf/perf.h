@@ -17,6 +17,7 @@
 #define MAX_BURST RDMADEV_POLLER_MAX_BUDGET
 #define MAX_DEPTH 16384
 #define MAX_QPS 65536
+#define MAX_CQS (RDMADEV_POLLER_MAX_CQS / 2) /* Both sides may share a poller. */
 #define MAX_LCORES 64
 #define MAX_SIZE (UINT32_C(1) << 30)
 #define ATOMIC_BYTES 8
@@ -28,6 +29,8 @@ struct job {
 	uint32_t transport; /* enum rdmadev_qp_type */
 	uint32_t size;
 	uint32_t qps;
+	uint32_t cqs;	    /* On each lcore of a side. */
+	uint32_t in_flight; /* Timed messages on each lcore of the client; 0 for one on each QP. */
 	uint32_t depth, rx_depth; /* For each QP. */
 	uint32_t signal_every;
 	uint32_t burst;
@@ -85,6 +88,7 @@ enum option_group {
 	TAKES_CONNECT = 1 << 13,
 	TAKES_FOREVER = 1 << 14,
 	TAKES_PATH = 1 << 15,
+	TAKES_IN_FLIGHT = 1 << 16,
 };
 
 struct test {
@@ -125,6 +129,9 @@ uint32_t first_size(const struct options *options);
 
 /* NULL if the job makes sense on some device, or else why not. It trusts nothing in the job. */
 const char *job_fault(const struct job *job);
+
+/* How long to wait for a sign of progress: --timeout, and more for what is slow by nature. */
+unsigned int job_patience_s(const struct options *options, const struct job *job);
 
 /* Whether the server answers each message with one of its own. */
 static inline bool

@@ -34,14 +34,14 @@ drain(struct meter *meter)
 	uint32_t count = 0;
 
 	do {
-		got = rdmadev_cq_poll_burst(end->cq, &wc[count], burst);
+		got = rdmadev_cq_poll_burst(end->cqs[0], &wc[count], burst);
 		count += got;
 	} while (got == burst && count < MOST_IN_A_ROUND);
 	if (count > 0)
 		meter->cycles += rte_rdtsc_precise() - start;
 	meter->completions += count;
 	for (uint32_t i = 0; i < count; i += MAX_BURST)
-		end_complete(end, end->cq, &wc[i],
+		end_complete(end, end->cqs[0], &wc[i],
 			     (uint16_t)RTE_MIN(count - i, (uint32_t)MAX_BURST));
 	return count;
 }
@@ -57,7 +57,7 @@ fill(struct end *sender, struct end *receiver, uint64_t deadline)
 		posted += more;
 	expected = RTE_MIN(posted, (uint32_t)ENOUGH_TO_START);
 	while (rdmadev_progress(dev, 0) > 0 ||
-	       (rdmadev_cq_peek(receiver->cq, expected) < expected && !has_passed(deadline)))
+	       (rdmadev_cq_peek(receiver->cqs[0], expected) < expected && !has_passed(deadline)))
 		;
 }
 
@@ -65,7 +65,7 @@ static int
 pass_messages(struct meter *sends, struct meter *receives, uint64_t messages)
 {
 	struct end *sender = sends->end, *receiver = receives->end;
-	unsigned int timeout_s = sender->side->session->options->timeout_s;
+	unsigned int timeout_s = job_patience_s(sender->side->session->options, &sender->side->job);
 	uint64_t qps = sender->flow_count, deadline = 0;
 	bool moved = true;
 
@@ -94,7 +94,7 @@ time_empty_polls(const struct end *end)
 	uint64_t start = rte_rdtsc_precise();
 
 	for (unsigned int i = 0; i < EMPTY_POLLS; i++)
-		rdmadev_cq_poll_burst(end->cq, wc, (uint16_t)end->side->job.burst);
+		rdmadev_cq_poll_burst(end->cqs[0], wc, (uint16_t)end->side->job.burst);
 	return (double)(rte_rdtsc_precise() - start) / EMPTY_POLLS;
 }
 
@@ -112,8 +112,8 @@ measure(struct side *client, struct side *server)
 	sends.cycles = sends.completions = receives.cycles = receives.completions = 0;
 	if (pass_messages(&sends, &receives, measured_phase(options, &client->job).messages))
 		return -1;
-	rdmadev_cq_info(receives.end->cq, &info);
-	rdmadev_cq_stats(receives.end->cq, &stats);
+	rdmadev_cq_info(receives.end->cqs[0], &info);
+	rdmadev_cq_stats(receives.end->cqs[0], &stats);
 	result = (struct poll_result){
 		.format = info.format,
 		.path = info.path,

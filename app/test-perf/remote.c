@@ -190,6 +190,7 @@ open_party(struct party *party, struct channel *channel, const struct job *job, 
 		.ours = client ? CLIENT : SERVER,
 		.theirs = client ? SERVER : CLIENT,
 	};
+	channel->patience_s = job_patience_s(session->options, job);
 	party->run.sides[party->ours] = &party->side;
 	rdmadev_conn_info(channel->conn, &info);
 	if (party->side.gid_index == UNSET &&

@@ -150,16 +150,21 @@ static void
 start_row(struct row *row, const struct job *job, unsigned int lcores, const char *units)
 {
 	const char *transport = rdmadev_qp_type_name(job->transport);
+	char cqs[sizeof(", 4294967295 CQs")] = "";
 
+	if (job->cqs > 1)
+		snprintf(cqs, sizeof(cqs), ", %u CQs", job->cqs);
 	row->count = 0;
-	snprintf(row->title, sizeof(row->title), "%s: %u %s QP%s%s, %u lcore%s, %s%s",
+	snprintf(row->title, sizeof(row->title), "%s: %u %s QP%s%s%s, %u lcore%s, %s%s",
 		 tests[job->test].name, job->qps, transport, plural(job->qps),
-		 job->srq ? " on an SRQ" : "", lcores, plural(lcores),
+		 job->srq ? " on an SRQ" : "", cqs, lcores, plural(lcores),
 		 job->verify ? "every payload checked" : "payloads not checked", units);
 	add_text(row, "test", tests[job->test].name);
 	add_text(row, "transport", transport);
 	add_number(row, "qps", CELL_COUNT, job->qps);
+	add_number(row, "cqs", CELL_COUNT, job->cqs);
 	add_number(row, "depth", CELL_COUNT, job->depth);
+	add_number(row, "burst", CELL_COUNT, job->burst);
 	add_number(row, "lcores", CELL_COUNT, lcores);
 	add_number(row, "verified", CELL_FLAG, job->verify);
 }

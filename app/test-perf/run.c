@@ -151,7 +151,7 @@ phase_is_over(struct crew *crew)
 {
 	struct run *run = crew->run;
 	const struct side *server = run->sides[SERVER];
-	unsigned int timeout_s = run->session->options->timeout_s;
+	unsigned int timeout_s = job_patience_s(run->session->options, run->job);
 	uint64_t now = rte_rdtsc();
 	bool finished = look_around(crew, now);
 	double quiet_s = seconds_in(now - crew->progress_at);
@@ -229,9 +229,10 @@ on_event(void *context __rte_unused, struct rdmadev *dev, const struct rdmadev_e
 static int
 create_poller(struct crew *crew, struct worker *worker)
 {
+	uint32_t cqs = crew->run->job->cqs;
 	/* Yielding costs a lone lcore little, and lets two share a CPU. */
 	struct rdmadev_poller_attr attr = {
-		.max_cqs = SIDES,
+		.max_cqs = SIDES * cqs,
 		.idle = RDMADEV_IDLE_YIELD,
 		.idle_after = IDLE_LOOPS_BEFORE_YIELD,
 		.on_event = worker == crew->workers ? on_event : NULL,
@@ -249,9 +250,11 @@ create_poller(struct crew *crew, struct worker *worker)
 			.budget = (uint16_t)crew->run->job->burst,
 		};
 
-		if (app_check(rdmadev_poller_add(worker->poller, worker->ends[i]->cq, &handler),
-			      "poll a CQ"))
-			return -1;
+		for (uint32_t cq = 0; cq < cqs; cq++)
+			if (app_check(rdmadev_poller_add(worker->poller, worker->ends[i]->cqs[cq],
+							 &handler),
+				      "poll a CQ"))
+				return -1;
 	}
 	return 0;
 }
@@ -259,9 +262,13 @@ create_poller(struct crew *crew, struct worker *worker)
 static void
 destroy_poller(struct worker *worker)
 {
-	for (unsigned int i = 0; i < worker->end_count; i++)
-		if (rdmadev_cq_poller(worker->ends[i]->cq) != NULL)
-			rdmadev_poller_remove(worker->ends[i]->cq);
+	for (unsigned int i = 0; i < worker->end_count; i++) {
+		const struct end *end = worker->ends[i];
+
+		for (uint32_t cq = 0; cq < end->side->job.cqs; cq++)
+			if (rdmadev_cq_poller(end->cqs[cq]) != NULL)
+				rdmadev_poller_remove(end->cqs[cq]);
+	}
 	app_check(rdmadev_poller_destroy(worker->poller), "destroy a poller");
 }
 
@@ -289,11 +296,13 @@ assign(struct crew *crew, struct end *end)
 static void
 count_cqes(const struct crew *crew, struct result *result, int sign)
 {
+	uint32_t cqs = crew->run->job->cqs;
+
 	for (const struct worker *w = crew->workers; w < &crew->workers[crew->worker_count]; w++) {
-		for (unsigned int i = 0; i < w->end_count; i++) {
+		for (uint32_t i = 0; i < w->end_count * cqs; i++) {
 			struct rdmadev_cq_stats stats;
 
-			rdmadev_cq_stats(w->ends[i]->cq, &stats);
+			rdmadev_cq_stats(w->ends[i / cqs]->cqs[i % cqs], &stats);
 			result->cqes += sign * stats.cqes;
 			result->vector_cqes += sign * stats.vector_cqes;
 			result->errors +=
@@ -309,7 +318,7 @@ collect(struct crew *crew)
 	struct result *result = &run->result;
 	struct rdmadev_cq_info info;
 
-	rdmadev_cq_info(crew->workers[0].ends[0]->cq, &info);
+	rdmadev_cq_info(crew->workers[0].ends[0]->cqs[0], &info);
 	result->format = info.format;
 	result->path = info.path;
 	result->lcores = crew->worker_count;

@@ -162,6 +162,9 @@ create_memory(const struct side *side, struct end *end)
 	end->flows = allocate(side->session, end->flow_count * sizeof(*end->flows));
 	if (end->flows == NULL || (end->memory = allocate(side->session, bytes)) == NULL)
 		return -1;
+	/* Without hugepages a page costs a fault when first touched, which is not to be timed. */
+	for (size_t at = 0; at < bytes; at += RTE_PGSIZE_4K)
+		end->memory[at] = 0;
 	if (side->client && tests[side->job.test].latency &&
 	    (end->latency = allocate(side->session, sizeof(*end->latency))) == NULL)
 		return -1;
@@ -200,15 +203,40 @@ create_flow(struct side *side, struct end *end, struct flow *flow, struct rdmade
 	return end_stock(end, flow, attr->recv_depth);
 }
 
+/* How many of `things` the i-th of `takers` gets when they are dealt in turn. */
+static uint32_t
+share(uint32_t things, uint32_t takers, uint32_t i)
+{
+	return things / takers + (i < things % takers);
+}
+
+static int
+create_cqs(struct end *end, uint16_t engine, uint32_t flow_room, uint32_t srq_room)
+{
+	const struct side *side = end->side;
+	struct rdmadev_cq_attr attr = {
+		.flags = side->cq_flags, .engine = engine, .path = side->path};
+
+	end->cqs = allocate(side->session, side->job.cqs * sizeof(struct rdmadev_cq *));
+	if (end->cqs == NULL)
+		return -1;
+	for (uint32_t i = 0; i < side->job.cqs; i++) {
+		uint32_t flows = share(end->flow_count, side->job.cqs, i);
+
+		attr.size = flows > 0 ? flows * flow_room + srq_room : 1;
+		if (app_check(rdmadev_cq_create(side->session->dev, &attr, &end->cqs[i]),
+			      "create a CQ"))
+			return -1;
+	}
+	return 0;
+}
+
 static int
 create_queues(struct side *side, struct end *end, uint32_t first_index)
 {
-	struct rdmadev *dev = side->session->dev;
-	const struct rdmadev_info *info = rdmadev_info(dev);
+	const struct rdmadev_info *info = rdmadev_info(side->session->dev);
 	const struct job *job = &side->job;
 	uint16_t engine = info->engines > 0 ? end->worker % info->engines : 0;
-	struct rdmadev_cq_attr cq_attr = {
-		.flags = side->cq_flags, .engine = engine, .path = side->path};
 	struct rdmadev_srq_attr srq_attr = {.engine = engine};
 	struct rdmadev_qp_attr qp_attr = {
 		.type = job->transport,
@@ -228,13 +256,14 @@ create_queues(struct side *side, struct end *end, uint32_t first_index)
 		    end_stock(end, end->flows, srq_attr.depth))
 			return -1;
 	}
-	cq_attr.size = end->flow_count * rdmadev_qp_cq_room(&qp_attr) + srq_attr.depth;
-	if (app_check(rdmadev_cq_create(dev, &cq_attr, &end->cq), "create a CQ"))
+	if (create_cqs(end, engine, rdmadev_qp_cq_room(&qp_attr), srq_attr.depth))
 		return -1;
-	qp_attr.send_cq = qp_attr.send_depth > 0 ? end->cq : NULL;
-	qp_attr.recv_cq = side->receives ? end->cq : NULL;
 	qp_attr.srq = end->srq;
 	for (uint32_t i = 0; i < end->flow_count; i++) {
+		struct rdmadev_cq *cq = end->cqs[i % job->cqs];
+
+		qp_attr.send_cq = qp_attr.send_depth > 0 ? cq : NULL;
+		qp_attr.recv_cq = side->receives ? cq : NULL;
 		end->flows[i].index = first_index + i * side->end_count;
 		if (create_flow(side, end, &end->flows[i], &qp_attr))
 			return -1;
@@ -256,7 +285,9 @@ side_open(struct side *side)
 
 		end->side = side;
 		end->worker = side->first_worker + i;
-		end->flow_count = (side->job.qps - i + side->end_count - 1) / side->end_count;
+		end->flow_count = share(side->job.qps, side->end_count, i);
+		end->turns = side->client && side->job.in_flight != 0 ? side->job.in_flight
+								      : MAX_QPS + 1;
 		STAILQ_INIT(&end->ready);
 		if (create_memory(side, end) || create_queues(side, end, i))
 			return -1;
@@ -336,9 +367,11 @@ close_end(struct end *end)
 		rc |= app_check(rdmadev_qp_destroy(flow->qp), "destroy a QP");
 		rc |= app_check(rdmadev_ah_destroy(flow->ah), "destroy an address handle");
 	}
-	rc |= app_check(rdmadev_cq_destroy(end->cq), "destroy a CQ");
+	for (uint32_t i = 0; end->cqs != NULL && i < end->side->job.cqs; i++)
+		rc |= app_check(rdmadev_cq_destroy(end->cqs[i]), "destroy a CQ");
 	rc |= app_check(rdmadev_srq_destroy(end->srq), "destroy an SRQ");
 	rc |= app_check(rdmadev_mr_deregister(end->mr), "deregister memory");
+	rte_free(end->cqs);
 	rte_free(end->latency);
 	rte_free(end->memory);
 	rte_free(end->flows);

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
  * A side is the client or the server of a job, and knows nothing of where the other is. It has an
- * end on each of its lcores, and each end has a CQ and some of the QPs, which are called flows.
+ * end on each of its lcores, and each end has CQs and some of the QPs, which are called flows.
  */
 #ifndef PERF_SIDE_H
 #define PERF_SIDE_H
@@ -37,8 +37,8 @@ struct flow {
 
 struct end {
 	alignas(RTE_CACHE_LINE_SIZE) const struct side *side;
-	unsigned int worker; /* Which of the run's lcores it is on. */
-	struct rdmadev_cq *cq;
+	unsigned int worker;	 /* Which of the run's lcores it is on. */
+	struct rdmadev_cq **cqs; /* The flows are dealt to them in turn. */
 	struct rdmadev_srq *srq;
 	struct rdmadev_mr *mr;
 	uint8_t *memory;
@@ -47,6 +47,7 @@ struct end {
 	struct flow *flows;
 	STAILQ_HEAD(, flow) ready; /* Flows that may have something to post. */
 	uint32_t ready_count;
+	uint32_t turns; /* How many more timed messages may be in flight. */
 	uint64_t limit; /* The sum of its flows'. */
 	struct histogram *latency;
 

@@ -77,13 +77,18 @@ landing_offset(const struct side *side, uint64_t message)
 }
 
 /* A receive's id is its buffer. */
-static struct rdmadev_recv_wr
-receive_into(const struct end *end, uint64_t buffer)
+static void
+receive_into(const struct end *end, uint64_t buffer, struct rdmadev_recv_wr *wr)
 {
 	const struct side *side = end->side;
 	uint32_t length = side->opcode == RDMADEV_WR_WRITE_IMM ? 0 : side->job.size + side->header;
 
-	return (struct rdmadev_recv_wr){.wr_id = buffer, .sge = {buffer, length, end->lkey}};
+	/* By field, since a copy of the whole would wait for these narrower stores. */
+	wr->wr_id = wr->sge.addr = buffer;
+	wr->sge.length = length;
+	wr->sge.lkey = end->lkey;
+	wr->more = NULL;
+	wr->num_more = 0;
 }
 
 static void
@@ -103,8 +108,9 @@ end_stock(struct end *end, struct flow *flow, uint32_t receives)
 	size_t step = side->job.verify ? side->stride : 0;
 
 	for (uint32_t i = 0; i < receives && !end->failed; i++) {
-		struct rdmadev_recv_wr wr = receive_into(end, (uintptr_t)(landing + i * step));
+		struct rdmadev_recv_wr wr;
 
+		receive_into(end, (uintptr_t)(landing + i * step), &wr);
 		post_receives(end, flow, &wr, 1);
 	}
 	if (side->opcode == RDMADEV_WR_READ && !side->client)
@@ -205,8 +211,10 @@ post_requests(struct end *end, struct flow *flow)
 		wr[i].flags |= RDMADEV_SEND_SIGNALED;
 	if (flow->posted + n == flow->limit)
 		wr[n - 1].flags |= RDMADEV_SEND_SIGNALED;
-	if (end->latency != NULL)
+	if (end->latency != NULL) {
+		end->turns--;
 		flow->posted_at = rte_rdtsc();
+	}
 	posted = rdmadev_post_send_burst(flow->qp, wr, n);
 	check_post(end, posted, n);
 	flow->posted += posted;
@@ -216,8 +224,10 @@ post_requests(struct end *end, struct flow *flow)
 static void
 note_latency(struct end *end, const struct flow *flow)
 {
-	if (end->latency != NULL)
+	if (end->latency != NULL) {
 		histogram_add(end->latency, rte_rdtsc() - flow->posted_at);
+		end->turns++;
+	}
 }
 
 static void
@@ -258,7 +268,8 @@ end_post(struct end *end)
 	const struct side *side = end->side;
 	unsigned int work = 0;
 
-	for (uint32_t turns = end->ready_count; turns > 0 && work < MAX_BURST; turns--) {
+	for (uint32_t left = end->ready_count; left > 0 && work < MAX_BURST && end->turns > 0;
+	     left--) {
 		struct flow *flow = STAILQ_FIRST(&end->ready);
 
 		STAILQ_REMOVE_HEAD(&end->ready, link);
@@ -340,7 +351,7 @@ complete_receives(struct end *end, struct flow *flow, const struct rdmadev_wc *w
 		for (uint16_t i = 0; i < n; i++)
 			check_receive(end, flow, &wc[i], flow->received + i);
 	for (uint16_t i = 0; i < n; i++)
-		wr[i] = receive_into(end, wc[i].wr_id);
+		receive_into(end, wc[i].wr_id, &wr[i]);
 	post_receives(end, flow, wr, n);
 	count_arrivals(end, flow, n);
 }
