@@ -23,15 +23,17 @@ engine_of(struct rdmadev_poller *poller, const struct rdmadev_cq *cq)
 	return &poller->engines[poller->engine_count++];
 }
 
-/* The index of a CQ's seat, or `seated`. */
-static uint32_t
-find_seat(const struct rdmadev_poller *poller, const struct rdmadev_cq *cq)
+static bool
+is_seated(const struct rdmadev_poller *poller, const struct rdmadev_cq *cq)
 {
-	uint32_t i = 0;
+	return cq->membership.seat < poller->seated && poller->seats[cq->membership.seat].cq == cq;
+}
 
-	while (i < poller->seated && poller->seats[i].cq != cq)
-		i++;
-	return i;
+static void
+put_seat(struct rdmadev_poller *poller, uint32_t i, struct rdv_seat seat)
+{
+	poller->seats[i] = seat;
+	seat.cq->membership.seat = i;
 }
 
 static void
@@ -39,13 +41,20 @@ swap_seats(struct rdmadev_poller *poller, uint32_t a, uint32_t b)
 {
 	struct rdv_seat seat = poller->seats[a];
 
-	poller->seats[a] = poller->seats[b];
-	poller->seats[b] = seat;
+	put_seat(poller, a, poller->seats[b]);
+	put_seat(poller, b, seat);
+}
+
+static void
+set_wakings(struct rdmadev_cq *cq, struct rdv_wakings *wakings)
+{
+	__atomic_store_n(&cq->membership.wakings, wakings, __ATOMIC_RELAXED);
 }
 
 static void
 make_lively(struct rdmadev_poller *poller, uint32_t i)
 {
+	set_wakings(poller->seats[i].cq, NULL);
 	poller->seats[i].empty_polls = 0;
 	swap_seats(poller, i, poller->lively++);
 }
@@ -53,6 +62,7 @@ make_lively(struct rdmadev_poller *poller, uint32_t i)
 static void
 make_quiet(struct rdmadev_poller *poller, uint32_t i)
 {
+	set_wakings(poller->seats[i].cq, &poller->wakings);
 	swap_seats(poller, i, --poller->lively);
 }
 
@@ -67,7 +77,7 @@ rdv_poller_seat(struct rdmadev_poller *poller, struct rdmadev_cq *cq)
 {
 	const struct rdmadev_handler *handler = &cq->membership.handler;
 
-	if (find_seat(poller, cq) < poller->seated)
+	if (is_seated(poller, cq))
 		return;
 	poller->seats[poller->seated] = (struct rdv_seat){
 		.cq = cq,
@@ -90,16 +100,14 @@ rdv_poller_let_go(struct rdmadev_cq *cq)
 void
 rdv_poller_unseat(struct rdmadev_poller *poller, struct rdmadev_cq *cq)
 {
-	uint32_t i = find_seat(poller, cq);
 	struct rdv_poller_engine *engine;
 
-	if (i == poller->seated)
+	if (!is_seated(poller, cq))
 		return;
-	if (i < poller->lively) {
-		make_quiet(poller, i);
-		i = poller->lively;
-	}
-	poller->seats[i] = poller->seats[--poller->seated];
+	if (cq->membership.seat < poller->lively)
+		make_quiet(poller, cq->membership.seat);
+	set_wakings(cq, NULL);
+	put_seat(poller, cq->membership.seat, poller->seats[--poller->seated]);
 	engine = engine_of(poller, cq);
 	if (--engine->cqs == 0)
 		*engine = poller->engines[--poller->engine_count];
@@ -185,14 +193,33 @@ serve_quiet(struct rdmadev_poller *poller)
 	return completions;
 }
 
+/* The application's work, which may run an engine too, and then the engines'. */
 static unsigned int
-run_engines(struct rdmadev_poller *poller)
+run_producers(struct rdmadev_poller *poller)
 {
 	unsigned int work = 0;
 
+	if (poller->attr.on_loop != NULL)
+		work += poller->attr.on_loop(poller->attr.context);
 	for (uint32_t i = 0; i < poller->engine_count; i++)
 		if (poller->engines[i].engine != RDV_NO_ENGINE)
 			work += rdmadev_progress(poller->engines[i].dev, poller->engines[i].engine);
+	return work;
+}
+
+/* With more quiet CQs than one loop polls, it pays to hear which of them are written. */
+static __rte_noinline unsigned int
+run_producers_and_wake(struct rdmadev_poller *poller)
+{
+	unsigned int work;
+
+	rdv_own_wakings = &poller->wakings;
+	work = run_producers(poller);
+	rdv_own_wakings = NULL;
+	for (struct rdmadev_cq *cq; (cq = poller->wakings.first) != NULL;) {
+		poller->wakings.first = cq->membership.next_woken;
+		make_lively(poller, cq->membership.seat);
+	}
 	return work;
 }
 
@@ -226,14 +253,15 @@ unsigned int
 rdv_poller_loop(struct rdmadev_poller *poller, uint64_t *now)
 {
 	struct rdmadev_poller_stats *stats = &poller->stats;
-	unsigned int completions, work = 0;
+	unsigned int completions, work;
 	uint64_t start = *now;
 
 	__atomic_store_n(&poller->looping, true, __ATOMIC_RELAXED);
 	check_inbox(poller);
-	if (poller->attr.on_loop != NULL)
-		work += poller->attr.on_loop(poller->attr.context);
-	work += run_engines(poller);
+	if (poller->seated - poller->lively > poller->attr.quiet_per_loop)
+		work = run_producers_and_wake(poller);
+	else
+		work = run_producers(poller);
 	completions = serve_lively(poller);
 	completions += serve_quiet(poller);
 	work += completions;

@@ -56,6 +56,7 @@ struct rdmadev_poller {
 	uint32_t lively;     /* The first seats, polled in every loop. The rest are quiet. */
 	uint32_t next_quiet; /* Whose turn it is. */
 	uint32_t engine_count;
+	struct rdv_wakings wakings;
 	uint64_t events_due;
 	struct rdmadev_poller_stats stats;
 	alignas(RTE_CACHE_LINE_SIZE) struct rdmadev_wc burst[RDMADEV_POLLER_MAX_BUDGET];

@@ -5,12 +5,26 @@
 
 #include <rdmadev_poller.h>
 
-/* Only lib/poller/ changes it; membership.c there has the protocol. */
+/*
+ * A poller's quiet CQs that a software engine has just written, and that so need not wait for their
+ * turn. Only an engine that the poller's own thread is running adds to it, so it takes no atomics.
+ */
+struct rdv_wakings {
+	struct rdmadev_cq *first;
+};
+
+/* Those of the poller that this thread runs, while it can take them; otherwise NULL. */
+extern _Thread_local struct rdv_wakings *rdv_own_wakings;
+
+/* Only a poller's thread changes it; lib/poller/membership.c has the protocol. */
 struct rdv_membership {
 	uintptr_t order;	       /* 0 while the CQ is in no poller; atomic. */
 	struct rdmadev_poller *poller; /* The one that has it, or is about to; atomic. */
 	struct rdmadev_cq *next;       /* In that poller's inbox. */
 	struct rdmadev_handler handler;
+	uint32_t seat;		     /* Its index there, if it has one. */
+	struct rdv_wakings *wakings; /* Its poller's while it is quiet, or NULL; atomic. */
+	struct rdmadev_cq *next_woken;
 };
 
 /* Pairs with the release that is a poller's last touch of a CQ. */

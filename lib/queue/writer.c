@@ -10,6 +10,8 @@
 
 #define LONGEST_RUN 32 /* Receives in one compressed entry. */
 
+_Thread_local struct rdv_wakings *rdv_own_wakings;
+
 struct rdv_writer {
 	struct rdmadev_cq *cq;
 	const struct rdv_format *format;
@@ -144,8 +146,8 @@ write_one(struct rdv_writer *writer, const struct rdv_report *report)
 	writer->place = rdv_ring_step(writer->ring, writer->place, 1);
 }
 
-void
-rdv_writer_flush(struct rdv_writer *writer)
+static void
+write_held(struct rdv_writer *writer)
 {
 	if (writer->held == 1) {
 		write_one(writer, writer->reports);
@@ -156,6 +158,20 @@ rdv_writer_flush(struct rdv_writer *writer)
 		writer->place = rdv_ring_step(writer->ring, writer->place, writer->held);
 	}
 	writer->held = 0;
+}
+
+void
+rdv_writer_flush(struct rdv_writer *writer)
+{
+	struct rdv_membership *membership = &writer->cq->membership;
+	struct rdv_wakings *wakings = __atomic_load_n(&membership->wakings, __ATOMIC_RELAXED);
+
+	write_held(writer);
+	if (unlikely(wakings != NULL) && wakings == rdv_own_wakings) {
+		__atomic_store_n(&membership->wakings, NULL, __ATOMIC_RELAXED);
+		membership->next_woken = wakings->first;
+		wakings->first = writer->cq;
+	}
 }
 
 static bool
@@ -183,7 +199,7 @@ write_or_hold(struct rdv_writer *writer, const struct rdv_report *report)
 	bool compressible = is_compressible(report);
 
 	if (writer->held != 0 && !(compressible && continues_run(writer, report)))
-		rdv_writer_flush(writer);
+		write_held(writer);
 	if (compressible)
 		writer->reports[writer->held++] = *report;
 	else
@@ -197,7 +213,7 @@ has_room(struct rdv_writer *writer)
 		return true;
 	writer->overran = true;
 	writer->limit = writer->produced;
-	rdv_writer_flush(writer);
+	write_held(writer);
 	rdv_cq_overran(writer->cq);
 	return false;
 }
@@ -243,7 +259,7 @@ rdv_writer_resize(struct rdv_writer *writer, uint32_t size)
 	uint64_t waiting;
 	int ret = 0;
 
-	rdv_writer_flush(writer);
+	write_held(writer);
 	waiting = refresh(writer);
 	if (waiting > size)
 		ret = rdv_fail(ENOSPC, "%" PRIu64 " CQEs wait in the CQ; a size of %u is too small",

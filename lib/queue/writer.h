@@ -58,7 +58,7 @@ int rdv_writer_resize(struct rdv_writer *writer, uint32_t size);
  */
 bool rdv_writer_put(struct rdv_writer *writer, const struct rdv_report *report);
 
-/* Writes the CQEs held back for compression. Call at the end of a batch. */
+/* Writes the CQEs held back for compression, and tells a poller. Call at the end of a batch. */
 void rdv_writer_flush(struct rdv_writer *writer);
 
 /* For a format's encoder: the time to put in a CQE, of which it keeps what fits. */

@@ -70,6 +70,16 @@ def test_queue_options_combine() -> None:
     delivered("send_lat --srq --qps 4", 200)
 
 
+def test_qps_take_turns_on_many_cqs() -> None:
+    for test in ("send_bw --srq", "write_bw", "send_lat --in-flight 1", "read_lat --in-flight 3"):
+        [row] = delivered(f"{test} --qps 150 --cqs 100", 1000)
+        assert row["cqs"] == 100
+    delivered("send_lat --cqs 1000", 100)
+    # Timed messages that never overlap cannot add up to more than the run.
+    [row] = delivered("read_lat --qps 50 --in-flight 1", 1000)
+    assert row["mean_us"] * row["messages"] <= row["seconds"] * 1e6
+
+
 def test_verify_notices_damage() -> None:
     sabotage = ["env", f"LD_PRELOAD={SABOTEUR}", "ASAN_OPTIONS=verify_asan_link_order=0"]
     for test in ("send_bw", "send_bw -c ud", "write_bw", "read_bw", "atomic_bw", "send_lat"):

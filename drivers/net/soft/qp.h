@@ -44,7 +44,6 @@ struct rdv_soft_cq {
 	struct rdv_soft_engine *engine;
 	struct rdv_soft_cq *next_unflushed;
 	uint32_t inline_room;
-	bool compresses; /* So its writer holds CQEs back. */
 	bool unflushed;
 	bool overran;
 };
@@ -284,7 +283,7 @@ __rte_cold void rdv_soft_overran(struct rdv_soft_qp *qp, struct rdv_soft_cq *cq)
 static __rte_always_inline bool
 rdv_soft_report(struct rdv_soft_qp *qp, struct rdv_soft_cq *cq, const struct rdv_report *report)
 {
-	if (unlikely(cq->compresses) && !cq->unflushed) {
+	if (unlikely(!cq->unflushed)) {
 		cq->unflushed = true;
 		cq->next_unflushed = qp->engine->unflushed;
 		qp->engine->unflushed = cq;

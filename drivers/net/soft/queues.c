@@ -24,7 +24,6 @@ rdv_soft_cq_create(struct rdmadev_cq *cq)
 	}
 	soft->engine = device->engines[cq->attr.engine];
 	soft->inline_room = rdv_writer_inline_room(soft->writer);
-	soft->compresses = (cq->attr.flags & RDMADEV_CQ_COMPRESSION) != 0;
 	cq->priv = soft;
 	return 0;
 }

@@ -94,7 +94,7 @@ struct rdv_soft_engine {
 	uint64_t acks_due;	 /* Those on the delay lane. */
 	uint64_t stall_deadline; /* For the port to take a frame; 0 while it does. */
 	struct rdv_soft_qp_list timed;
-	struct rdv_soft_cq *unflushed; /* CQs whose writers may be holding CQEs back. */
+	struct rdv_soft_cq *unflushed; /* CQs that this pass has written. */
 
 	uint32_t stashed;
 	struct rte_mbuf *stash[RDV_SOFT_STASH]; /* Free frames, the warmest last. */

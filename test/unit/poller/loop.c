@@ -104,6 +104,58 @@ a_poller_runs_the_engines_of_its_cqs(void **state __rte_unused)
 	assert_done(rdmadev_poller_destroy(poller));
 }
 
+/* Numbers its receives as a probe expects. */
+static void
+send_to(struct probe *probe, struct rdmadev_qp *from, struct rdmadev_qp *to)
+{
+	struct rdmadev_recv_wr recv = {.wr_id = probe->fed++};
+	struct rdmadev_send_wr send = {.opcode = RDMADEV_WR_SEND};
+
+	assert_int_equal(rdmadev_post_recv_burst(to, &recv, 1), 1);
+	assert_int_equal(rdmadev_post_send_burst(from, &send, 1), 1);
+}
+
+static void
+a_quiet_cq_that_the_pollers_engine_writes_does_not_wait_its_turn(void **state __rte_unused)
+{
+	enum {
+		COUNT = 100,
+		ROUNDS = 20,
+		UNTIL_QUIET = 70,
+		SOON = 4
+	};
+	struct rdmadev_poller *poller =
+		make_poller((struct rdmadev_poller_attr){.quiet_per_loop = 1});
+	static struct probe probes[COUNT];
+	struct probe *probe = &probes[COUNT / 2];
+	struct rdmadev_qp *a, *b;
+
+	for (size_t i = 0; i < COUNT; i++)
+		probe_open(&probes[i], poller, probe_handler(&probes[i]));
+	a = make_qp((struct rdmadev_qp_attr){.send_cq = probes[0].cq, .send_depth = 4 * ROUNDS});
+	b = make_qp((struct rdmadev_qp_attr){.recv_cq = probe->cq, .recv_depth = 4});
+	connect_qps(a, b);
+	for (unsigned int round = 0; round < ROUNDS; round++) {
+		run_loops(poller, UNTIL_QUIET + round);
+		send_to(probe, a, b);
+		run_loops(poller, SOON);
+		assert_int_equal(probe->seen, probe->fed);
+		/* Others' seats change under it. */
+		probe_close(&probes[COUNT - 1 - round]);
+	}
+	/* Whoever else runs the engine, its turn still comes. */
+	run_loops(poller, UNTIL_QUIET);
+	send_to(probe, a, b);
+	while (rdmadev_progress(dev, 0) > 0)
+		;
+	run_loops(poller, COUNT);
+	discard_qp(a);
+	discard_qp(b);
+	for (size_t i = 0; i < COUNT - ROUNDS; i++)
+		probe_close(&probes[i]);
+	assert_done(rdmadev_poller_destroy(poller));
+}
+
 static void
 remove_self(void *context, struct rdmadev_cq *cq, struct rdmadev_wc *wc, uint16_t n)
 {
@@ -326,6 +378,7 @@ main(void)
 		DEVICE_TEST(each_cq_gets_its_budget_in_every_loop),
 		DEVICE_TEST(quiet_cqs_take_turns_and_none_starves),
 		DEVICE_TEST(a_poller_runs_the_engines_of_its_cqs),
+		DEVICE_TEST(a_quiet_cq_that_the_pollers_engine_writes_does_not_wait_its_turn),
 		DEVICE_TEST(a_handler_can_remove_and_destroy_its_cq),
 		DEVICE_TEST(a_stopped_poller_obeys_at_once_and_leaves_the_entries),
 		DEVICE_TEST(a_full_ring_leaves_completions_in_the_cq),
