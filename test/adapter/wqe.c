@@ -212,8 +212,12 @@ run_burst(const struct wqe_shape *shape, const struct wqe_poster *poster, struct
 	uint32_t positions[WQE_MAX_BURST];
 	uint16_t n = (uint16_t)(1 + harness_below(random, WQE_MAX_BURST));
 	bool send = shape->queue == WQE_SENDS;
-	/* An SRQ's receives end in any order, which shuffles its free list. */
-	uint32_t first = shape->queue == WQE_SHARED ? harness_below(random, n) : 0;
+	/*
+	 * An SRQ's receives end in any order, which shuffles its free list. Any free slot will do
+	 * for a post, and newer libmlx5 sorts them, so there they end in order.
+	 */
+	bool shuffle = shape->queue == WQE_SHARED && strstr(shape->model, "mlx5") == NULL;
+	uint32_t first = shuffle ? harness_below(random, n) : 0;
 
 	for (uint16_t i = 0; i < n; i++) {
 		/* Our writers have a faster way with runs of like requests, so make some. */

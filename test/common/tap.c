@@ -63,7 +63,9 @@ print_message(const char *const format, ...)
 		planned += strtoul(line + strlen("1.."), NULL, 10);
 	} else if (starts_with(line, "ok ") || starts_with(line, "not ok ")) {
 		print_result(line);
-	} else {
+	} else if (!starts_with(line, "TAP version")) {
+		/* Later versions print that line, which is optional, and valid only as the first.
+		 */
 		fputs(line, stdout);
 	}
 	fflush(stdout);

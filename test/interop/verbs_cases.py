@@ -12,7 +12,10 @@ def assert_passes(command: list[str]) -> None:
 
 
 def test_verbs_conforms_on_soft_roce() -> None:
-    assert_passes([program("CONFORMANCE"), "--scale", "2", "rxe0"])
+    kernel = tuple(map(int, in_guest("uname -r").split(".")[:2]))
+    # Debian 13's Soft-RoCE flushes a send with a bad local key, instead of failing it.
+    skip = ["--skip", "memory/local_keys_are_checked_too"] if kernel >= (6, 12) else []
+    assert_passes([program("CONFORMANCE"), "--scale", "2", *skip, "rxe0"])
 
 
 def test_verbs_connects_on_soft_roce() -> None:
