@@ -5,6 +5,7 @@
 
 #include "soft/flow.h"
 
+#define RECEIVES 6 /* Few, so that the sender often finds none, however slow the link. */
 #define BURST 32
 
 /* What the n-th request is: both ends work it out from the seed. */
@@ -111,8 +112,7 @@ flow_open(struct flow *flow, const struct site *from, uint16_t from_engine, cons
 		ret = connect_end(flow->from.qp, flow->to.qp, ack_timeout);
 	if (ret == 0)
 		ret = connect_end(flow->to.qp, flow->from.qp, ack_timeout);
-	/* Few, so that the sender sometimes finds none. */
-	for (uint64_t n = 0; ret == 0 && n < FLOW_DEPTH / 4; n++)
+	for (uint64_t n = 0; ret == 0 && n < RECEIVES; n++)
 		post_receive(flow, n);
 	flow->progressed = rte_get_timer_cycles();
 	return ret;
@@ -245,7 +245,7 @@ take_receive(struct flow *flow, const struct rdmadev_wc *wc)
 	if (plan.opcode != RDMADEV_WR_WRITE_IMM)
 		check_data(flow, flow->memory->received[flow->receives % FLOW_DEPTH], plan);
 	flow->delivered++;
-	post_receive(flow, flow->receives++ + FLOW_DEPTH / 4);
+	post_receive(flow, flow->receives++ + RECEIVES);
 }
 
 static void
