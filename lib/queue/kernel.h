@@ -103,13 +103,14 @@ rdv_kernel_loop(const struct rdmadev_cq *cq, const struct rdv_reader *reader, co
 		struct rdv_span span, enum rdv_mode mode, union rdv_cqe *out, rdv_group_fn *decode)
 {
 	union rdv_cqe *const start = out, *const end = out + span.slots;
+	union rdv_cqe *const groups_end = out + RTE_ALIGN_FLOOR(span.slots, RDV_GROUP);
 	size_t rows[RDV_GROUP];
 
 	if (__builtin_constant_p(span.slots) && span.slots == 1) {
 		decode(cq, reader, state, span, mode, 1, &span.row, out);
 		return 1;
 	}
-	for (; end - out >= RDV_GROUP && rdv_admit(reader, &span, mode, RDV_GROUP, rows);
+	for (; out != groups_end && rdv_admit(reader, &span, mode, RDV_GROUP, rows);
 	     out += RDV_GROUP) {
 		decode(cq, reader, state, span, mode, RDV_GROUP, rows, out);
 		span.cqe += RDV_GROUP * span.slot_size;

@@ -93,6 +93,19 @@ rdv_span_at(const struct rdmadev_cq *cq, const struct rdv_reader *reader, const 
 /* After a mix, this many spans are taken for mixes too, since each wrong guess is a mispredict. */
 #define RDV_MIXED_SPANS 32
 
+/* Runs a kernel with the slot's size as a constant, which spares it several registers. */
+static __rte_always_inline size_t
+rdv_decode_class(const struct rdmadev_cq *cq, const struct rdv_reader *reader, struct rdv_span span,
+		 enum rdv_mode mode, union rdv_cqe *out, rdv_kernel_fn *kernel)
+{
+	if (span.slot_size != reader->cqe_size) {
+		span.slot_size = 2 * reader->cqe_size;
+		return kernel(cq, reader, span, mode, out);
+	}
+	span.slot_size = reader->cqe_size;
+	return kernel(cq, reader, span, mode, out);
+}
+
 /* Decodes a span's successes, of which the first is one, and returns how many. */
 static __rte_always_inline size_t
 rdv_decode_span(struct rdmadev_cq *cq, const struct rdv_reader *reader, struct rdv_span span,
@@ -102,8 +115,8 @@ rdv_decode_span(struct rdmadev_cq *cq, const struct rdv_reader *reader, struct r
 
 	if (likely(cq->mixed_spans == 0)) {
 		done = span.row == RDV_ROW(RDV_CLASS_SENT)
-			       ? kernel(cq, reader, span, RDV_SENDS, out)
-			       : kernel(cq, reader, span, RDV_RECVS, out);
+			       ? rdv_decode_class(cq, reader, span, RDV_SENDS, out, kernel)
+			       : rdv_decode_class(cq, reader, span, RDV_RECVS, out, kernel);
 		if (likely(done == span.slots))
 			return done;
 		span = rdv_span_at(cq, reader, span.cqe + done * span.slot_size, span.slots - done);

@@ -109,16 +109,22 @@ rdv_resolve_shared(struct rdv_wq *wq, union rdv_cqe *cqe, enum rdv_naming naming
 	return true;
 }
 
-/* The queue of a record, if it is open to the usual path for that direction; otherwise NULL. */
+/* A bucket's queue with that key, if it is open to the usual path for the direction; or NULL. */
+static __rte_always_inline struct rdv_wq *
+rdv_open_in(struct rdv_wq *bucket, uint32_t key, bool send)
+{
+	while (unlikely(bucket->open_keys[send] != key)) {
+		if (bucket == &rdv_no_wq)
+			return NULL;
+		bucket = bucket->next;
+	}
+	return bucket;
+}
+
 static __rte_always_inline struct rdv_wq *
 rdv_find_open(struct rdv_table table, uint32_t key, bool send)
 {
-	struct rdv_wq *wq = *rdv_table_bucket(table, key);
-
-	if (likely(wq->open_keys[send] == key))
-		return wq;
-	wq = rdv_table_find(table, key);
-	return wq->open_keys[send] == key ? wq : NULL;
+	return rdv_open_in(*rdv_table_bucket(table, key), key, send);
 }
 
 static __rte_always_inline bool
@@ -214,9 +220,11 @@ rdv_resolve_run(struct rdv_wq *wq, union rdv_cqe *cqe, union rdv_cqe *end, enum 
 		.compared = counter_bits << shift | UINT32_MAX,
 		.position = wq->tail,
 	};
+	union rdv_cqe *groups_end;
 
 	end = cqe + RTE_MIN((size_t)(end - cqe), (size_t)wq->mask + 1 - index);
-	while (end - cqe >= RDV_GROUP && rdv_run_take(&run, cqe, RDV_GROUP, naming, send))
+	groups_end = cqe + RTE_ALIGN_FLOOR((size_t)(end - cqe), RDV_GROUP);
+	while (cqe != groups_end && rdv_run_take(&run, cqe, RDV_GROUP, naming, send))
 		cqe += RDV_GROUP;
 	while (cqe != end && rdv_run_take(&run, cqe, 1, naming, send))
 		cqe++;
@@ -233,6 +241,51 @@ rdv_starts_run(const union rdv_cqe *cqe, const union rdv_cqe *end)
 		(cqe[0].key ^ cqe[3].key)) == 0;
 }
 
+static __rte_always_inline bool
+rdv_resolve_in(struct rdv_wq *bucket, union rdv_cqe *cqe, enum rdv_naming naming, bool send)
+{
+	struct rdv_wq *wq = rdv_open_in(bucket, cqe->key, send);
+
+	return wq != NULL &&
+	       (send ? rdv_resolve_send(wq, cqe, naming) : rdv_resolve_recv(wq, cqe, naming));
+}
+
+/*
+ * Records whose queues come in no order. Each is a long chain of dependent loads, and those fill
+ * the CPU's scheduler, so buckets are read a group ahead.
+ */
+static __rte_always_inline union rdv_cqe *
+rdv_resolve_scattered(struct rdv_table table, union rdv_cqe *cqe, union rdv_cqe *end,
+		      enum rdv_naming naming, bool send)
+{
+	struct rdv_wq *buckets[RDV_GROUP];
+
+	if (end - cqe >= RDV_GROUP) {
+		union rdv_cqe *const last_group =
+			cqe + RTE_ALIGN_FLOOR((size_t)(end - cqe), RDV_GROUP) - RDV_GROUP;
+
+		RDV_UNROLLED
+		for (size_t i = 0; i < RDV_GROUP; i++)
+			buckets[i] = *rdv_table_bucket(table, cqe[i].key);
+		for (; cqe != last_group; cqe += RDV_GROUP) {
+			RDV_UNROLLED
+			for (size_t i = 0; i < RDV_GROUP; i++) {
+				if (unlikely(!rdv_resolve_in(buckets[i], &cqe[i], naming, send)))
+					return &cqe[i];
+				buckets[i] = *rdv_table_bucket(table, cqe[RDV_GROUP + i].key);
+			}
+		}
+		RDV_UNROLLED
+		for (size_t i = 0; i < RDV_GROUP; i++, cqe++)
+			if (unlikely(!rdv_resolve_in(buckets[i], cqe, naming, send)))
+				return cqe;
+	}
+	while (cqe != end &&
+	       likely(rdv_resolve_in(*rdv_table_bucket(table, cqe->key), cqe, naming, send)))
+		cqe++;
+	return cqe;
+}
+
 /* Records of one direction, from any queues. */
 static __rte_always_inline union rdv_cqe *
 rdv_resolve_direction(struct rdv_table table, union rdv_cqe *cqe, union rdv_cqe *end,
@@ -247,13 +300,7 @@ rdv_resolve_direction(struct rdv_table table, union rdv_cqe *cqe, union rdv_cqe 
 		if (cqe == start)
 			break;
 	}
-	for (; cqe != end; cqe++) {
-		wq = rdv_find_open(table, cqe->key, send);
-		if (unlikely(wq == NULL || !(send ? rdv_resolve_send(wq, cqe, naming)
-						  : rdv_resolve_recv(wq, cqe, naming))))
-			break;
-	}
-	return cqe;
+	return rdv_resolve_scattered(table, cqe, end, naming, send);
 }
 
 /* Receives from the SRQ of `first`, through any of its QPs. Their slots go back together. */
