@@ -3,6 +3,8 @@
  * Ending requests one at a time, whatever the record: errors and their expansion, hidden signals,
  * coalesced sends, receives out of order, discarded QPs, and CQEs that make no sense.
  */
+#include <rte_mbuf.h>
+
 #include "queue/consumer.h"
 #include "queue/hold.h"
 #include "queue/qp.h"
@@ -134,6 +136,23 @@ rdv_wq_flush_one(struct rdv_wq *wq, struct rdmadev_wc *wc)
 	return end_request(wq, wq->tail, wc);
 }
 
+/* Ends the unsignalled sends from the tail on, short of `position`. Mbufs are freed in bulk. */
+static void
+free_silent_mbufs(struct rdv_wq *wq, uint16_t position)
+{
+	struct rte_mbuf *mbufs[RDV_CHUNK];
+	uint16_t tail = wq->tail;
+	unsigned int count;
+
+	do {
+		for (count = 0; count < RTE_DIM(mbufs) && tail != position &&
+				mark_at(wq, tail) == RDV_MARK_SILENT;)
+			mbufs[count++] = (struct rte_mbuf *)(uintptr_t)entry_at(wq, tail++)->id;
+		rte_pktmbuf_free_bulk(mbufs, count);
+	} while (count == RTE_DIM(mbufs));
+	rdv_wq_set_tail(wq, tail);
+}
+
 /*
  * A send's CQE also says that the sends before it succeeded. Ends those, stopping after one that
  * must be shown. Returns whether it did.
@@ -142,11 +161,15 @@ static bool
 end_earlier_sends(struct rdv_wq *wq, uint16_t position, const union rdv_cqe *cqe,
 		  struct rdmadev_wc *wc)
 {
+	const struct rdmadev_qp_attr *attr = &wq->qp->attr;
 	/* Elsewhere a signalled send has had a CQE of its own, unless that was lost. */
 	bool one_by_one = wq->window <= 1;
 
 	if (!one_by_one)
 		rdv_wq_set_tail(wq, position);
+	else if (attr->hand_back == rdmadev_mbuf_hand_back &&
+		 (attr->flags & RDMADEV_QP_HAND_BACK_UNSIGNALED) != 0)
+		free_silent_mbufs(wq, position);
 	while (wq->tail != position) {
 		*wc = (struct rdmadev_wc){.qp_num = cqe->wc.qp_num};
 		if (mark_at(wq, wq->tail) > RDV_MARK_SILENT)

@@ -16,11 +16,17 @@
 #define BATCH 64
 #define BATCH_SEGMENTS (2 * RDMADEV_MBUF_MAX_SEGMENTS)
 
+struct keys {
+	struct rdv_mr_range
+		recent; /* Where the last buffer was, and so the next is likely to be. */
+	unsigned int count;
+	struct rdmadev_mr *regions[RDMADEV_MBUF_MAX_REGIONS];
+};
+
 struct rdmadev_mbuf_sender {
 	struct rdmadev_qp *qp;
 	uint16_t max_segments;
-	unsigned int region_count;
-	struct rdmadev_mr *regions[RDMADEV_MBUF_MAX_REGIONS];
+	struct keys keys;
 };
 
 struct rdmadev_mbuf_receiver {
@@ -29,6 +35,7 @@ struct rdmadev_mbuf_receiver {
 	uint16_t segment_bytes; /* In each of those. */
 	uint16_t header_bytes;	/* Received into the headroom. */
 	uint64_t stalls;
+	struct keys keys;
 };
 
 static struct rte_mbuf *
@@ -78,8 +85,8 @@ rdmadev_mbuf_sender_create(struct rdmadev_qp *qp, struct rdmadev_mr *const *regi
 		return -ENOMEM;
 	sender->qp = qp;
 	sender->max_segments = RTE_MIN(info.attr.max_send_sge, RDMADEV_MBUF_MAX_SEGMENTS);
-	sender->region_count = region_count;
-	memcpy(sender->regions, regions, region_count * sizeof(*regions));
+	sender->keys.count = region_count;
+	memcpy(sender->keys.regions, regions, region_count * sizeof(*regions));
 	*created = sender;
 	return 0;
 }
@@ -90,23 +97,43 @@ rdmadev_mbuf_sender_destroy(struct rdmadev_mbuf_sender *sender)
 	rte_free(sender);
 }
 
+static __rte_noinline uint32_t
+search_key(struct keys *keys, const void *data)
+{
+	for (unsigned int i = 0; i < keys->count; i++) {
+		const struct rdv_mr_range *range = rdv_mr_find(keys->regions[i], data);
+
+		if (range != NULL) {
+			keys->recent = *range;
+			return range->lkey;
+		}
+	}
+	return RDMADEV_NO_KEY;
+}
+
+/* Its key is RDMADEV_NO_KEY if the data is in none of the regions. */
+static __rte_always_inline struct rdmadev_sge
+describe(struct keys *keys, const void *data, uint32_t length)
+{
+	bool recent = (uintptr_t)data - keys->recent.start < keys->recent.length;
+
+	return (struct rdmadev_sge){(uintptr_t)data, length,
+				    likely(recent) ? keys->recent.lkey : search_key(keys, data)};
+}
+
 /* False if the segment's data is in none of the regions. */
-static bool
-describe_segment(const struct rdmadev_mbuf_sender *sender, const struct rte_mbuf *segment,
+static __rte_always_inline bool
+describe_segment(struct rdmadev_mbuf_sender *sender, const struct rte_mbuf *segment,
 		 struct rdmadev_sge *sge)
 {
-	const void *data = rte_pktmbuf_mtod(segment, const void *);
-
-	*sge = (struct rdmadev_sge){(uintptr_t)data, segment->data_len, RDMADEV_NO_KEY};
-	for (unsigned int i = 0; i < sender->region_count && sge->lkey == RDMADEV_NO_KEY; i++)
-		sge->lkey = rdmadev_mr_lkey(sender->regions[i], data);
-	return sge->lkey != RDMADEV_NO_KEY || sge->length == 0;
+	*sge = describe(&sender->keys, rte_pktmbuf_mtod(segment, const void *), segment->data_len);
+	return likely(sge->lkey != RDMADEV_NO_KEY) || sge->length == 0;
 }
 
 /* Points a request at an mbuf chain, using `more` for its later segments. Returns an errno. */
-static int
-describe_send(const struct rdmadev_mbuf_sender *sender, struct rte_mbuf *mbuf,
-	      struct rdmadev_send_wr *wr, struct rdmadev_sge *more)
+static __rte_always_inline int
+describe_send(struct rdmadev_mbuf_sender *sender, struct rte_mbuf *mbuf, struct rdmadev_send_wr *wr,
+	      struct rdmadev_sge *more)
 {
 	if (wr->opcode == RDMADEV_WR_READ || wr->opcode == RDMADEV_WR_COMPARE_SWAP ||
 	    wr->opcode == RDMADEV_WR_FETCH_ADD)
@@ -131,7 +158,6 @@ static uint16_t
 send_batch(struct rdmadev_mbuf_sender *sender, struct rte_mbuf **mbufs,
 	   const struct rdmadev_send_wr *models, uint16_t n, int *error)
 {
-	static const struct rdmadev_send_wr plain = {.opcode = RDMADEV_WR_SEND};
 	struct rdmadev_sge more[BATCH_SEGMENTS];
 	struct rdmadev_send_wr wr[BATCH];
 	/* The signal must be on one that fits. With no room, the post itself says why. */
@@ -141,10 +167,17 @@ send_batch(struct rdmadev_mbuf_sender *sender, struct rte_mbuf **mbufs,
 
 	n = (uint16_t)RTE_MIN(room, (uint32_t)RTE_MIN(n, BATCH));
 	while (count < n && used + sender->max_segments <= BATCH_SEGMENTS) {
-		wr[count] = models != NULL ? models[count] : plain;
-		*error = describe_send(sender, mbufs[count], &wr[count], &more[used]);
-		if (*error != 0)
+		int fault;
+
+		if (models != NULL)
+			wr[count] = models[count];
+		else
+			wr[count] = (struct rdmadev_send_wr){.opcode = RDMADEV_WR_SEND};
+		fault = describe_send(sender, mbufs[count], &wr[count], &more[used]);
+		if (unlikely(fault != 0)) {
+			*error = fault;
 			break;
+		}
 		used += wr[count++].num_more;
 	}
 	if (count == 0)
@@ -197,6 +230,10 @@ plan_buffers(struct rdmadev_mbuf_receiver *plan, uint16_t max_sge)
 	    rte_pktmbuf_data_room_size(attr->pool) <= RTE_PKTMBUF_HEADROOM)
 		return rdv_fail(EINVAL, "pool '%s' has no mbufs with room for data",
 				attr->pool->name);
+	if ((rte_pktmbuf_priv_flags(attr->pool) & RTE_PKTMBUF_POOL_F_PINNED_EXT_BUF) != 0)
+		return rdv_fail(EINVAL, "pool '%s' has external buffers, which its region lacks",
+				attr->pool->name);
+	plan->keys = (struct keys){.count = 1, .regions = {attr->region}};
 	plan->segment_bytes = rte_pktmbuf_data_room_size(attr->pool) - RTE_PKTMBUF_HEADROOM;
 	plan->header_bytes = attr->datagrams ? RDMADEV_GRH_BYTES : 0;
 	segments = ((uint64_t)attr->message_size + plan->segment_bytes - 1) / plan->segment_bytes;
@@ -260,34 +297,55 @@ rdmadev_mbuf_receiver_destroy(struct rdmadev_mbuf_receiver *receiver)
 	rte_free(receiver);
 }
 
-/* Chains fresh mbufs into one receive, as if they were full. `sges` has an entry for each. */
-static struct rdmadev_recv_wr
-describe_receive(const struct rdmadev_mbuf_receiver *receiver, struct rte_mbuf **chain,
-		 struct rdmadev_sge *sges)
+/* As rte_pktmbuf_reset(), but full, and without reading it. */
+static __rte_always_inline void
+prepare_buffer(struct rte_mbuf *mbuf, uint16_t bytes, uint16_t header_bytes)
 {
-	struct rte_mbuf *head = chain[0];
+	mbuf->data_off = RTE_PKTMBUF_HEADROOM;
+	mbuf->port = RTE_MBUF_PORT_INVALID;
+	mbuf->ol_flags = 0;
+	mbuf->packet_type = 0;
+	mbuf->pkt_len = bytes;
+	mbuf->data_len = bytes;
+	/* A completion does not say that it is a datagram's, so the mbuf remembers. */
+	mbuf->vlan_tci = header_bytes;
+	mbuf->vlan_tci_outer = 0;
+	mbuf->tx_offload = 0;
+}
 
-	for (uint16_t i = 0; i < receiver->segments; i++) {
-		chain[i]->data_len = receiver->segment_bytes;
-		sges[i] = rdmadev_mr_sge(receiver->attr.region, rte_pktmbuf_mtod(chain[i], void *),
-					 receiver->segment_bytes);
-		if (i > 0)
-			chain[i - 1]->next = chain[i];
+static __rte_always_inline struct rdmadev_sge
+describe_buffer(struct rdmadev_mbuf_receiver *receiver, const struct rte_mbuf *mbuf,
+		uint16_t header_bytes)
+{
+	return describe(&receiver->keys,
+			RTE_PTR_ADD(mbuf->buf_addr, RTE_PKTMBUF_HEADROOM - header_bytes),
+			receiver->segment_bytes + header_bytes);
+}
+
+/* Gives a receive the mbufs that follow its head. */
+static void
+extend_receive(struct rdmadev_mbuf_receiver *receiver, struct rdmadev_recv_wr *wr,
+	       struct rte_mbuf **rest, struct rdmadev_sge *more)
+{
+	struct rte_mbuf *head = mbuf_of(wr->wr_id), *last = head;
+
+	wr->more = more;
+	wr->num_more = receiver->segments - 1;
+	for (uint16_t i = 0; i < wr->num_more; i++) {
+		last = last->next = rest[i];
+		prepare_buffer(last, receiver->segment_bytes, 0);
+		more[i] = describe_buffer(receiver, last, 0);
 	}
 	head->nb_segs = receiver->segments;
-	head->pkt_len = (uint32_t)receiver->segments * receiver->segment_bytes;
-	/* A completion does not say that it is a datagram's, so the mbuf remembers. */
-	head->l2_len = receiver->header_bytes;
-	sges[0].addr -= receiver->header_bytes;
-	sges[0].length += receiver->header_bytes;
-	return (struct rdmadev_recv_wr){(uintptr_t)head, sges[0], &sges[1], receiver->segments - 1};
+	head->pkt_len *= receiver->segments;
 }
 
 /* Describes up to n receives, fewer if the pool runs low, and returns how many. */
 static uint16_t
-take_buffers(const struct rdmadev_mbuf_receiver *receiver, struct rdmadev_recv_wr *wr,
+take_buffers(struct rdmadev_mbuf_receiver *receiver, struct rdmadev_recv_wr *wr,
 	     struct rdmadev_sge *sges, uint16_t n)
 {
+	const uint16_t bytes = receiver->segment_bytes, header_bytes = receiver->header_bytes;
 	unsigned int segments = receiver->segments;
 	struct rte_mbuf *mbufs[BATCH_SEGMENTS];
 
@@ -296,10 +354,19 @@ take_buffers(const struct rdmadev_mbuf_receiver *receiver, struct rdmadev_recv_w
 		return n;
 	}
 	n = (uint16_t)RTE_MIN(n, BATCH_SEGMENTS / segments);
-	while (n > 0 && rte_pktmbuf_alloc_bulk(receiver->attr.pool, mbufs, n * segments) != 0)
+	while (n > 0 &&
+	       rte_mempool_get_bulk(receiver->attr.pool, (void **)mbufs, n * segments) != 0)
 		n /= 2;
+	/* Loads first, and then stores: some CPUs hold a load until they know where those go. */
+	for (uint16_t i = 0; i < n; i++) {
+		wr[i].wr_id = (uintptr_t)mbufs[i];
+		wr[i].sge = describe_buffer(receiver, mbufs[i], header_bytes);
+		wr[i].num_more = 0;
+	}
 	for (uint16_t i = 0; i < n; i++)
-		wr[i] = describe_receive(receiver, &mbufs[i * segments], &sges[i * segments]);
+		prepare_buffer(mbufs[i], bytes, header_bytes);
+	for (unsigned int i = 0, at = n; segments > 1 && i < n; i++, at += segments - 1)
+		extend_receive(receiver, &wr[i], &mbufs[at], &sges[at]);
 	return n;
 }
 
@@ -346,16 +413,20 @@ rdmadev_mbuf_stalls(const struct rdmadev_mbuf_receiver *receiver)
 	return rdv_counter_read(&receiver->stalls);
 }
 
-/* Cuts a posted chain to what arrived. False if that is a length which it cannot have held. */
+/*
+ * Cuts a posted chain to what arrived, touching only the first cache line of a lone mbuf. False if
+ * that is a length which it cannot have held.
+ */
 static bool
 cut_to_length(struct rte_mbuf *head, uint32_t received)
 {
-	uint32_t left = received - head->l2_len;
+	uint32_t left = received - head->vlan_tci;
+	uint16_t posted_segments = head->nb_segs;
 	struct rte_mbuf *last = head;
 
-	if (unlikely(received < head->l2_len || left > head->pkt_len))
+	if (unlikely(received < head->vlan_tci || left > head->pkt_len))
 		return false;
-	head->l2_len = 0;
+	head->vlan_tci = 0;
 	head->pkt_len = left;
 	head->nb_segs = 1;
 	while (left > last->data_len) {
@@ -364,7 +435,7 @@ cut_to_length(struct rte_mbuf *head, uint32_t received)
 		head->nb_segs++;
 	}
 	last->data_len = (uint16_t)left;
-	if (last->next != NULL) {
+	if (unlikely(posted_segments != head->nb_segs)) {
 		rte_pktmbuf_free(last->next);
 		last->next = NULL;
 	}

@@ -15,30 +15,47 @@ rdv_eth_refill(struct rdv_eth_rxq *rxq)
 		rdv_eth_count(&rxq->counters, RDV_ETH_NO_MBUF, 1);
 }
 
-/* Drops the frames that exceed the MTU. Returns how many are left. */
-static uint16_t
-admit(struct rdv_eth_rxq *rxq, struct rte_mbuf **frames, uint16_t n)
+/* Returns how many frames are left. */
+static __rte_noinline uint16_t
+drop_too_long(struct rdv_eth_rxq *rxq, struct rte_mbuf **frames, uint16_t n, uint32_t longest)
 {
-	const uint32_t longest = rdv_eth_max_frame(rxq->data);
-	const uint16_t port_id = rxq->data->port_id;
-	uint64_t bytes = 0;
 	uint16_t kept = 0;
 
 	for (uint16_t i = 0; i < n; i++) {
-		struct rte_mbuf *frame = frames[i];
-
-		if (unlikely(frame->pkt_len > longest)) {
-			rdv_eth_count(&rxq->counters, RDV_ETH_TOO_LONG, 1);
-			rte_pktmbuf_free(frame);
-			continue;
-		}
-		frame->port = port_id;
-		bytes += frame->pkt_len;
-		frames[kept++] = frame;
+		if (frames[i]->pkt_len <= longest)
+			frames[kept++] = frames[i];
+		else
+			rte_pktmbuf_free(frames[i]);
 	}
-	rdv_eth_count(&rxq->counters, RDV_ETH_FRAMES, kept);
-	rdv_eth_count(&rxq->counters, RDV_ETH_BYTES, bytes);
+	rdv_eth_count(&rxq->counters, RDV_ETH_TOO_LONG, n - kept);
 	return kept;
+}
+
+/* Turns completions into frames, and returns how many. */
+static uint16_t
+admit(struct rdv_eth_rxq *rxq, struct rdmadev_wc *wc, uint16_t polled, struct rte_mbuf **frames)
+{
+	const uint32_t longest = rdv_eth_max_frame(rxq->data);
+	const uint16_t port_id = rxq->data->port_id;
+	uint16_t n = rdmadev_mbuf_complete(wc, polled, frames);
+	uint64_t bytes = 0;
+	uint32_t most = 0;
+
+	if (unlikely(n < polled))
+		rdv_eth_count(&rxq->counters, RDV_ETH_FAILED, polled - n);
+	for (uint16_t i = 0; i < polled; i++) {
+		uint32_t length = wc[i].wr_id != 0 ? wc[i].byte_len : 0;
+
+		most = RTE_MAX(most, length);
+		bytes += length <= longest ? length : 0;
+	}
+	if (unlikely(most > longest))
+		n = drop_too_long(rxq, frames, n, longest);
+	for (uint16_t i = 0; i < n; i++)
+		frames[i]->port = port_id;
+	rdv_eth_count(&rxq->counters, RDV_ETH_FRAMES, n);
+	rdv_eth_count(&rxq->counters, RDV_ETH_BYTES, bytes);
+	return n;
 }
 
 uint16_t
@@ -46,7 +63,7 @@ rdv_eth_rx_burst(void *queue, struct rte_mbuf **frames, uint16_t n)
 {
 	struct rdv_eth_rxq *rxq = queue;
 	struct rdmadev_wc wc[COMPLETIONS];
-	uint16_t done = 0, polled, received;
+	uint16_t done = 0, polled;
 	bool used_buffers = false;
 
 	do {
@@ -54,10 +71,7 @@ rdv_eth_rx_burst(void *queue, struct rte_mbuf **frames, uint16_t n)
 		if (polled == 0)
 			break;
 		used_buffers = true;
-		received = rdmadev_mbuf_complete(wc, polled, &frames[done]);
-		if (unlikely(received < polled))
-			rdv_eth_count(&rxq->counters, RDV_ETH_FAILED, polled - received);
-		done += admit(rxq, &frames[done], received);
+		done += admit(rxq, wc, polled, &frames[done]);
 	} while (polled == COMPLETIONS && done < n);
 	if (used_buffers || unlikely(rxq->starved))
 		rdv_eth_refill(rxq);

@@ -216,9 +216,6 @@ set_up_rx(struct rte_eth_dev *eth, uint16_t index, uint16_t depth, unsigned int 
 
 	if (conf->rx_deferred_start)
 		return rdv_eth_fail(eth, ENOTSUP, "queues start with their port, and no later");
-	if ((rte_pktmbuf_priv_flags(pool) & RTE_PKTMBUF_POOL_F_PINNED_EXT_BUF) != 0)
-		return rdv_eth_fail(eth, ENOTSUP,
-				    "cannot receive into the external buffers of '%s'", pool->name);
 	rxq = rte_zmalloc_socket("net_rdma", sizeof(*rxq), RTE_CACHE_LINE_SIZE, (int)socket);
 	if (rxq == NULL)
 		return rdv_eth_fail(eth, ENOMEM, "no EAL memory for a queue on socket %d",
