@@ -11,6 +11,13 @@
 #define CARD_MAGIC 0x74706d31 /* "tpm1" */
 /* The largest buffers that a peer can make a listener allocate. */
 #define LARGEST_ASKED_BUFFER (UINT32_C(8) << 20)
+/*
+ * A memif port that stops can crash a peer that is polling or stopping its own. So the peer gets
+ * time to stop its lcores, and two ends that leave together do so one after the other.
+ */
+#define LINGER_MS 100
+#define LISTENER_LINGER_MS 300
+#define HANG_UP_S 1.0
 #define EVENT_BURST 32
 #define EVENT_TEXT 160
 
@@ -104,6 +111,8 @@ establish(struct qp *qp, const struct rdmadev_cm_event *event)
 	log_event("QP %u: connected %s %s", qp->id, qp->accepted ? "from" : "to",
 		  rdmadev_cm_addr_text(&info.peer, peer));
 	qp->connected = true;
+	if (memcmp(&info.peer.ip, &info.local.ip, sizeof(info.peer.ip)) != 0)
+		qp->plan.cq->device->linger_ms = qp->accepted ? LISTENER_LINGER_MS : LINGER_MS;
 	if (qp->accepted) {
 		forwarding_join(qp);
 	} else {
@@ -122,9 +131,12 @@ end_connection(struct qp *qp, const struct rdmadev_cm_event *event)
 		strlcpy(dialling.failure, text, sizeof(dialling.failure));
 	else
 		log_event("QP %u: %s", qp->id, text);
-	traffic_cease(qp);
-	/* So that a listener can run for ever. Otherwise the completions are the user's to poll. */
-	if (qp->accepted && qp->stocking && qp_drain(qp) == 0)
+	qp->connected = false;
+	/* Without traffic its completions are the user's to poll. */
+	if (!qp->stocking || qp_drain(qp))
+		return;
+	/* So that a listener can run for ever. */
+	if (qp->accepted)
 		qp_destroy(qp);
 }
 
@@ -307,18 +319,14 @@ command_disconnect(const struct value *args)
 }
 
 static unsigned int
-count_connections(void)
+count_connections(const struct device *device)
 {
-	struct rdmadev_conn_info info;
 	unsigned int count = 0;
 	const struct qp *qp;
 
-	FOR_EACH(qp, &qps) {
-		if (qp->conn == NULL || !qp->connected)
-			continue;
-		rdmadev_conn_info(qp->conn, &info);
-		count += info.state != RDMADEV_CONN_CLOSED;
-	}
+	FOR_EACH(qp, &qps)
+		count += qp->conn != NULL && qp->connected &&
+			 (device == NULL || qp->plan.cq->device == device);
 	return count;
 }
 
@@ -327,7 +335,21 @@ has_connections(const void *wanted)
 {
 	uint64_t least = *(const uint64_t *)wanted;
 
-	return least > 0 ? count_connections() >= least : count_connections() == 0;
+	return least > 0 ? count_connections(NULL) >= least : count_connections(NULL) == 0;
+}
+
+void
+connections_hang_up(const struct device *device)
+{
+	double deadline = now() + HANG_UP_S;
+	const struct qp *qp;
+
+	FOR_EACH(qp, &qps)
+		if (qp->conn != NULL && qp->plan.cq->device == device)
+			check(rdmadev_disconnect(qp->conn), "disconnect");
+	while (count_connections(device) > 0 && now() < deadline)
+		serve(-1, true);
+	rte_delay_us_sleep(device->linger_ms * (US_PER_S / MS_PER_S));
 }
 
 static int
@@ -337,7 +359,7 @@ command_wait_connections(const struct value *args)
 	    -ETIMEDOUT)
 		return 0;
 	return refuse("timed out: there are %u connections after %g s, not %" PRIu64,
-		      count_connections(), timeout_of(args), args[P_CONNECTIONS].number);
+		      count_connections(NULL), timeout_of(args), args[P_CONNECTIONS].number);
 }
 
 #define QUEUES "[device] [cq] [txd] [rxd] [buffer] [inline] [srq] [closed]"

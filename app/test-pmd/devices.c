@@ -59,11 +59,10 @@ destroy_queues(const struct device *device)
 	FOR_EACH(listener, &listeners)
 		if (listener->device == device)
 			rc |= listener_destroy(listener);
+	connections_hang_up(device);
 	FOR_EACH(qp, &qps)
 		if (qp->plan.cq->device == device)
 			rc |= qp_destroy(qp);
-	/* So that the peers hear of it. */
-	run_idle_engines();
 	FOR_EACH(srq, &srqs)
 		if (srq->cq->device == device)
 			rc |= srq_destroy(srq);

@@ -126,15 +126,19 @@ void
 lcores_resume(void)
 {
 	struct rdmadev_handler handler = {.on_burst = traffic_complete, .budget = settings.burst};
+	const struct qp *qp;
 	struct cq *cq;
 
 	if (--pauses > 0 || !forwarding())
 		return;
-	FOR_EACH(cq, &cqs)
-		if (cq->lcore != NULL)
+	/* An lcore whose QPs take no part in the traffic need not spin. */
+	FOR_EACH(qp, &qps) {
+		cq = qp->plan.cq;
+		if (qp->stocking && !lcores_serve(cq))
 			check(rdmadev_poller_add(cq->lcore->poller, cq->cq, &handler), "poll a CQ");
+	}
 	FOR_EACH(cq, &cqs)
-		if (cq->lcore != NULL)
+		if (lcores_serve(cq))
 			launch(cq->lcore);
 }
 
@@ -168,7 +172,7 @@ move(struct cq *cq, struct lcore *to)
 		if (!lcores_run_main())
 			sched_yield();
 	FOR_EACH(other, &cqs)
-		if (other->lcore == from)
+		if (other->lcore == from && lcores_serve(other))
 			return 0;
 	ask_to_stop(from);
 	join(from);

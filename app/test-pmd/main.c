@@ -84,18 +84,31 @@ run_is_over(const void *context __rte_unused)
 }
 
 static int
+judge_run(bool ended_by_itself)
+{
+	struct counters all = all_counters();
+	const struct qp *qp;
+
+	if (all.errors > 0)
+		return refuse("%" PRIu64 " of the requests failed", all.errors);
+	FOR_EACH(qp, &qps)
+		if (ended_by_itself && !qp->is_target && !qp->accepted &&
+		    RTE_MAX(qp->counters.tx, qp->counters.rx) < settings.count)
+			return refuse("QP %u ended before it had reached --count", qp->id);
+	return 0;
+}
+
+static int
 run_unattended(const struct options *options)
 {
-	struct counters counters;
+	int rc;
 
 	if (isinf(options->duration) && settings.count == 0)
 		puts("Press Ctrl-C to stop");
-	serve_until(run_is_over, NULL, options->duration);
+	rc = serve_until(run_is_over, NULL, options->duration);
 	forwarding_stop();
-	counters = all_counters();
-	if (options->script == NULL && counters.errors > 0)
-		return refuse("%" PRIu64 " requests failed", counters.errors);
-	return 0;
+	/* A script may have asked for its failures. */
+	return options->script != NULL ? 0 : judge_run(rc == 0);
 }
 
 static int

@@ -137,6 +137,8 @@ check_combination(const struct value given[OPTIONS])
 		errx(APP_EXIT_USAGE, "give --duration or -i, not both");
 	if (by_address && settings.plan.type != RDMADEV_QP_RC)
 		errx(APP_EXIT_USAGE, "--listen and --connect need --type rc");
+	if (given[OPTION_CONNECT].given && given[OPTION_QPS].given && given[OPTION_QPS].number == 0)
+		errx(APP_EXIT_USAGE, "--connect needs --qps of 1 or more");
 	if (given[OPTION_BUFFER].given && settings.plan.buffer < settings.size)
 		errx(APP_EXIT_USAGE, "--buffer is %u, too small for --txpkts %u",
 		     settings.plan.buffer, settings.size);

@@ -17,8 +17,7 @@ allocate_buffers(const struct device *device, size_t bytes)
 
 	if (memory == NULL)
 		refuse("no memory for %zu bytes of buffers; lower txpkts, buffer, rxd or the "
-		       "number "
-		       "of QPs, or give EAL more (hugepages, or -m)",
+		       "number of QPs, or give EAL more (hugepages, or -m)",
 		       bytes);
 	return memory;
 }

@@ -207,6 +207,23 @@ print_endpoint(const struct qp *qp)
 }
 
 static int
+print_status(const struct qp *qp)
+{
+	struct rdmadev_qp_status status;
+
+	if (check(rdmadev_qp_status(qp->qp, &status), "read the QP's status"))
+		return -1;
+	printf("  Waits for: %s\n", rdmadev_qp_wait_name(status.wait));
+	if (status.has_psns)
+		printf("  Next PSNs: send %#x, receive %#x  MTU: %u\n", status.send_psn,
+		       status.recv_psn, status.params.mtu);
+	if (status.has_transport)
+		printf("  Oldest unacknowledged PSN: %#x  Retries: %u  RNR retries: %u\n",
+		       status.unacked_psn, status.retries, status.rnr_retries);
+	return 0;
+}
+
+static int
 show_qp(const struct value *args)
 {
 	const struct qp *qp = args[P_QP].object;
@@ -236,7 +253,7 @@ show_qp(const struct value *args)
 		       rdmadev_wc_opcode_name(qp->failure.opcode),
 		       rdmadev_wc_status_name(qp->failure.status),
 		       rdmadev_wc_status_causes(qp->failure.status));
-	return state < RDMADEV_QP_ERROR ? print_endpoint(qp) : 0;
+	return state < RDMADEV_QP_ERROR ? print_status(qp) | print_endpoint(qp) : 0;
 }
 
 static int

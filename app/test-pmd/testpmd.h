@@ -39,7 +39,8 @@ struct device {
 	struct rdmadev *dev;
 	const struct rdmadev_info *info;
 	struct rdmadev_pd *pd;
-	struct rdmadev_cm *cm; /* NULL until it listens or connects. */
+	struct rdmadev_cm *cm;	/* NULL until it listens or connects. */
+	unsigned int linger_ms; /* Between its last connection and its closing. */
 	bool capturing;
 };
 
@@ -318,6 +319,7 @@ int qp_reset(struct qp *qp);
 int connections_listen(const struct value *args);
 int connections_connect(const struct value *args);
 void connections_serve(struct device *device);
+void connections_hang_up(const struct device *device);
 int listener_destroy(struct listener *listener);
 
 /* traffic.c: the data path. */

@@ -23,3 +23,12 @@ test('pingpong', python, args: [files('pingpong.py'), rdmadev_pingpong], suite: 
      kwargs: script_defaults)
 test('decode', python, args: [files('decode.py'), rdmadev_decode], suite: ['unit', 'asan'],
      kwargs: script_defaults)
+
+foreach name, suites : {'commands': ['asan'], 'mistakes': ['asan'], 'terminal': ['asan'],
+                        'traffic': ['asan', 'tsan'], 'remote': []}
+    test('testpmd-' + name, python,
+        args: [files('testpmd' / name + '.py'), rdmadev_testpmd, rdmadev_decode],
+        suite: ['unit'] + suites,
+        kwargs: script_defaults,
+    )
+endforeach

@@ -19,3 +19,9 @@ executable('bench-post', 'post.c', 'post_library.c', 'post_ours.c', 'post_round.
 )
 
 executable('bench-shapes', 'shapes.c', dependencies: [bench_dep, rdmadev_internal_dep])
+
+executable('bench-testpmd', 'testpmd.c',
+    c_args: ['-DPERF="@0@"'.format(rdmadev_perf.full_path()),
+             '-DTESTPMD="@0@"'.format(rdmadev_testpmd.full_path())],
+    dependencies: bench_dep,
+)
