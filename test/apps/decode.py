@@ -146,6 +146,10 @@ def test_tavor_and_arbel_as_libmthca_prints_them() -> None:
         cqe = texts(log, "--format", name)
         assert (cqe["kind"], cqe["qp_num"], cqe["status"]) == ("send", 0x404, 10)
         assert "0x1040" in cqe["wqe_address"] and ("doorbells" in cqe) == (name == "tavor")
+        assert texts(slot(32, {3: "05", 0x1c: "0880"}), "-f", name)["summary"] == \
+            "RDMA write on QP 0x5: success"
+        assert texts(slot(32, {3: "05", 0x1c: "04000080"}), "-f", name)["summary"] == \
+            "receive on QP 0x5: success"
 
 
 def test_ocrdma_words_are_little_endian() -> None:

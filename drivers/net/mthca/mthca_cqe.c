@@ -145,7 +145,7 @@ glance(const struct rdmadev_cq *cq, const void *slot, bool odd_lap, uint32_t ahe
 static void
 explain(struct rdv_explainer *explainer, const void *slot)
 {
-	uint8_t summary = load_control(slot) & ~SUMMARY_HARDWARE_OWNS;
+	uint8_t summary = summarise(load_control(slot)) & ~SUMMARY_HARDWARE_OWNS;
 
 	rdv_mthca_explain(explainer, slot, classify(explainer->cq, summary, false),
 			  decode(explainer->cq, slot));
