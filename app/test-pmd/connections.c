@@ -173,7 +173,7 @@ prepare(const struct value *args, struct qp_plan *plan, struct rdmadev_cm_addr *
 	    check(rdmadev_cm_addr_parse(args[P_ADDRESS].text, DEFAULT_CM_PORT, address),
 		  "read the address"))
 		return NULL;
-	if (args[P_DEVICE].given && args[P_DEVICE].object != device) {
+	if (plan->cq != NULL && args[P_DEVICE].given && args[P_DEVICE].object != device) {
 		refuse("CQ %u is on device %u", plan->cq->id, device->id);
 		return NULL;
 	}

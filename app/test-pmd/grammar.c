@@ -136,7 +136,7 @@ follow_options(struct attempt *attempt, const struct step *steps, const struct s
 
 		if (step == NULL && steps < end && !steps->named && attempt->taken == first)
 			step = steps;
-		if (step == NULL)
+		if (step == NULL || step->param == NULL)
 			break;
 		if (attempt->args[step->param - params].given) {
 			snprintf(attempt->fault, sizeof(attempt->fault), "%s is given twice",

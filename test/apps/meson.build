@@ -32,3 +32,8 @@ foreach name, suites : {'commands': ['asan'], 'mistakes': ['asan'], 'terminal': 
         kwargs: script_defaults,
     )
 endforeach
+test('testpmd-drivers', python,
+    args: [files('testpmd/drivers.py'), rdmadev_testpmd, rdmadev_decode, librig],
+    suite: 'unit',
+    kwargs: script_defaults,
+)

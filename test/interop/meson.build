@@ -4,6 +4,7 @@
 interop_programs = {
     'NVME_TARGET': rdmadev_nvme_target,
     'RDMADEV_PERF': rdmadev_perf,
+    'RDMADEV_TESTPMD': rdmadev_testpmd,
 }
 if has_rdma_core
     interop_programs += {'CONFORMANCE': conformance, 'DAQ': rdmadev_daq, 'LINK_TEST': link_test}

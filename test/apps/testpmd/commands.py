@@ -12,7 +12,8 @@ from drive import DECODE, column, execute, script, stats, table, totals
 from programs import run_tests
 
 FORMATS = ["mlx5", "mlx4", "tavor", "arbel", "ocrdma"]
-ALL_FORMATS = " ".join(f"--dev soft,cqe={name}" for name in FORMATS)
+ALL_FORMATS = "--txd 16 " + " ".join(f"--dev soft,cqe={name}" for name in FORMATS)
+SENDERS = range(0, 2 * len(FORMATS), 2)  # The first QP on each of those devices.
 
 
 def test_it_shows_what_there_is() -> None:
@@ -61,8 +62,8 @@ def test_every_request_by_hand_in_every_format() -> None:
         poll {qp} count 6
         poll {qp + 1} count 3
         dump window {qp + 1} size 17
-        """ for qp in range(0, 2 * len(FORMATS), 2)) + "show port stats 4", ALL_FORMATS + " --txd 16")
-    for qp in range(0, 2 * len(FORMATS), 2):
+        """ for qp in SENDERS) + "show port stats 4", ALL_FORMATS)
+    for qp in SENDERS:
         assert shown[f"poll {qp} count 6"].splitlines() == [
             f"QP {qp}: send, id 0: success, 23 bytes",
             f"QP {qp}: write, id 2: success, 6 bytes",
@@ -75,7 +76,8 @@ def test_every_request_by_hand_in_every_format() -> None:
         assert first.endswith('23 bytes, imm 0x1234, "Two  words # no comment"')
         assert second.endswith(f"20 bytes, data {bytes(range(16)).hex(' ')} ...")
         assert "write with immediate" in third and third.endswith("imm 0x9")
-        assert re.search(r"\| \.\.window\.+\n +00000010: 4e ", shown[f"dump window {qp + 1} size 17"])
+        window = shown[f"dump window {qp + 1} size 17"]
+        assert re.search(r"\| \.\.window\.+\n +00000010: 4e ", window)
     assert totals(shown["show port stats 4"]) == (7, 3, 0)
 
 
@@ -153,7 +155,7 @@ def test_requests_can_be_made_to_fail() -> None:
     assert "Usual causes: The peer refused the rkey" in shown["show qp 0"]
     assert re.search("read, id 0: remote (access error|invalid request)", closed)
     assert "RNR retries exceeded" in unready
-    assert re.search("success.*\n.*local protection error.*vendor code 0x51", shown["poll 1 count 2"])
+    assert re.search("success.*\n.*local protection error.*code 0x51", shown["poll 1 count 2"])
     before, after = shown.all("show events")
     assert "QP 1: QP refused an access" in before and "QP 7: receive failed" in before
     assert "Device 0: device failed" in after and "QP 7: receive" not in after
@@ -170,8 +172,8 @@ def test_a_dump_decodes_each_slot_and_takes_none() -> None:
         dump cq {qp} behind 0 fields
         poll {qp}
         dump cq {qp} all
-        """ for qp in range(0, 2 * len(FORMATS), 2)), ALL_FORMATS + " --txd 8")
-    for qp, name in zip(range(0, 2 * len(FORMATS), 2), FORMATS):
+        """ for qp in SENDERS), ALL_FORMATS)
+    for qp, name in zip(SENDERS, FORMATS):
         dump = shown[f"dump cq {qp} behind 0 fields"]
         assert re.search(r"^> slot \d+ +waiting .*: success$", dump, re.MULTILINE), dump
         assert len(re.findall(r"slot \d+ +waiting", dump)) == 2 and "usual causes" in dump

@@ -61,7 +61,8 @@ def test_cqs_move_and_resize_and_lose_nothing() -> None:
                "set nbcore 1", "cq resize 0 4000", "set nbcore 2", "set cq 0 lcore 0"]
     shown = script("start\n" + "".join(
         f"wait rx {1000 * i}\n{change}\nshow lcores\n" for i, change in enumerate(changes, 1))
-        + "clear stats\nwait rx 1000\nshow cqs\nstop", "--nb-cores 2 --forward-mode echo --txd 32", 3)
+        + "clear stats\nwait rx 1000\nshow cqs\nstop",
+        "--nb-cores 2 --forward-mode echo --txd 32", 3)
     sent, received, errors = totals(shown["stop"])
     assert sent == received >= 9000 and errors == 0
     assert [column(lcores, "CQs") for lcores in shown.all("show lcores")] == [
