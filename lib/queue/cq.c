@@ -56,7 +56,7 @@ make_inject_ring(struct rdmadev_cq *cq)
 	if (cq->injected == NULL)
 		return -ENOMEM;
 	return rte_ring_init(cq->injected, "rdmadev_injected", depth,
-			     RING_F_SC_DEQ | RING_F_EXACT_SZ);
+			     RING_F_MP_HTS_ENQ | RING_F_SC_DEQ | RING_F_EXACT_SZ);
 }
 
 static void

@@ -94,7 +94,7 @@ rdmadev_cq_inject(struct rdmadev_cq *cq, const struct rdmadev_wc *wc, uint16_t n
 		rte_errno = ENOTSUP;
 		return 0;
 	}
-	done = (uint16_t)rte_ring_mp_enqueue_burst_elem(cq->injected, wc, sizeof(*wc), n, NULL);
+	done = (uint16_t)rte_ring_mp_hts_enqueue_burst_elem(cq->injected, wc, sizeof(*wc), n, NULL);
 	if (done < n)
 		rte_errno = ENOSPC;
 	rdv_cq_close_gate(cq);

@@ -17,10 +17,8 @@ scale = get_option('b_sanitize') == 'none' ? '100' : '10'
 test('conformance', conformance, args: ['--scale', scale],
      suite: ['conformance', 'asan'], kwargs: test_defaults)
 if get_option('b_sanitize') == 'thread'
-    # Not two injecting lcores: rte_ring's second producer waits for the first with a relaxed load,
-    # which the sanitizer takes for a race inside DPDK.
     test('conformance-lcores', conformance,
-         args: ['--only', 'lcores/*', '--skip', '*/any_lcores_inject_at_once', '--scale', '30'],
+         args: ['--only', 'lcores/*', '--scale', '30'],
          suite: 'tsan', kwargs: test_defaults)
 endif
 
