@@ -266,15 +266,31 @@ rdmadev_remove(const char *id)
 	return ret != 0 ? ret : leave(remove_adapter(id));
 }
 
+static int
+restore(const char *id)
+{
+	bool found;
+	int ret;
+
+	rdv_registry_lock();
+	found = rdv_adapter_reveal(id, true);
+	rdv_registry_unlock();
+	if (!found)
+		return rdv_fail(ENODEV, "\"%s\" is not an adapter that was removed from use", id);
+	ret = rescan();
+	rdv_registry_lock();
+	if (ret == 0)
+		rdv_adapter_readmit(id);
+	else
+		rdv_adapter_reveal(id, false);
+	rdv_registry_unlock();
+	return ret;
+}
+
 int
 rdmadev_restore(const char *id)
 {
 	int ret = id != NULL ? enter() : rdv_fail(EINVAL, "no adapter was named");
 
-	if (ret != 0)
-		return ret;
-	rdv_registry_lock();
-	ret = rdv_adapter_readmit(id);
-	rdv_registry_unlock();
-	return leave(ret != 0 ? ret : rescan());
+	return ret != 0 ? ret : leave(restore(id));
 }

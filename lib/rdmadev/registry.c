@@ -16,7 +16,8 @@
 struct withdrawn {
 	TAILQ_ENTRY(withdrawn) link;
 	struct rdmadev_adapter adapter;
-	bool seen; /* By the scan in progress. */
+	bool seen;     /* By the scan in progress. */
+	bool revealed; /* On trial, while the clients are told. */
 };
 
 static pthread_mutex_t mutex = PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP;
@@ -66,10 +67,10 @@ filter(const struct rdmadev_adapter *adapter, void *arg)
 	TAILQ_FOREACH(entry, &withdrawn, link) {
 		if (rdv_adapter_same(&entry->adapter, adapter)) {
 			entry->seen = true;
-			return 0;
+			break;
 		}
 	}
-	return scan->found(adapter, scan->arg);
+	return entry == NULL || entry->revealed ? scan->found(adapter, scan->arg) : 0;
 }
 
 static void
@@ -277,13 +278,21 @@ rdv_adapter_withdraw(const struct rdmadev_adapter *adapter)
 	return 0;
 }
 
-int
+bool
+rdv_adapter_reveal(const char *id, bool revealed)
+{
+	struct withdrawn *entry = find_withdrawn(id);
+
+	if (entry != NULL)
+		entry->revealed = revealed;
+	return entry != NULL;
+}
+
+void
 rdv_adapter_readmit(const char *id)
 {
 	struct withdrawn *entry = find_withdrawn(id);
 
-	if (entry == NULL)
-		return rdv_fail(ENODEV, "\"%s\" is not an adapter that was removed from use", id);
-	forget(entry);
-	return 0;
+	if (entry != NULL)
+		forget(entry);
 }

@@ -25,7 +25,10 @@ int rdv_adapter_choose(const struct rdv_driver *driver, const char *id,
 
 /* Hides an adapter, until it is readmitted or vanishes. */
 int rdv_adapter_withdraw(const struct rdmadev_adapter *adapter);
-int rdv_adapter_readmit(const char *id);
+void rdv_adapter_readmit(const char *id);
+
+/* Shows a withdrawn adapter, or hides it again, which cannot fail. False if there is none. */
+bool rdv_adapter_reveal(const char *id, bool revealed);
 
 /* How many opens of an adapter have not been closed. */
 unsigned int rdv_adapter_users(const struct rdmadev_adapter *adapter);
