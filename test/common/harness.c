@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
+#include <dirent.h>
 #include <dlfcn.h>
 #include <err.h>
 #include <stdio.h>
@@ -45,6 +46,13 @@ RTE_INIT_PRIO(find_eal_allocator, LOG)
 	eal_free = dlsym(RTLD_NEXT, "rte_free");
 }
 
+bool
+harness_refuses_allocation(void)
+{
+	return __atomic_load_n(&allocations_until_failure, __ATOMIC_RELAXED) > 0 &&
+	       __atomic_sub_fetch(&allocations_until_failure, 1, __ATOMIC_RELAXED) == 0;
+}
+
 /*
  * These two stand in front of EAL's, to count and fail the library's allocations. Sanitizers cannot
  * see into EAL's heap, so under them the memory comes from libc.
@@ -58,8 +66,7 @@ rte_zmalloc_socket(const char *type, size_t size, unsigned int align, int socket
 
 	if (type == NULL || strcmp(type, "rdmadev") != 0)
 		return eal_zmalloc(type, size, align, socket);
-	if (__atomic_load_n(&allocations_until_failure, __ATOMIC_RELAXED) > 0 &&
-	    __atomic_sub_fetch(&allocations_until_failure, 1, __ATOMIC_RELAXED) == 0)
+	if (harness_refuses_allocation())
 		return NULL;
 	if (!SANITIZED)
 		start = eal_zmalloc(type, lead + size, align, socket);
@@ -106,6 +113,20 @@ long
 harness_live_allocations(void)
 {
 	return __atomic_load_n(&live_allocations, __ATOMIC_RELAXED);
+}
+
+long
+harness_open_descriptors(void)
+{
+	DIR *directory = opendir("/proc/self/fd");
+	long count = 0;
+
+	if (directory == NULL)
+		err(1, "/proc/self/fd");
+	while (readdir(directory) != NULL)
+		count++;
+	closedir(directory);
+	return count;
 }
 
 uint64_t

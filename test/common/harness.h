@@ -43,10 +43,16 @@ harness_below(uint64_t *state, uint32_t limit)
 /* Makes the library's n-th allocation from now fail, counting from 1; 0 cancels. */
 void harness_fail_allocation(long n);
 
+/* Counts an allocation, and says whether it is that one. For a test that watches other allocators.
+ */
+bool harness_refuses_allocation(void);
+
 /* Whether that allocation has been reached. */
 bool harness_allocation_failed(void);
 
 /* The library's allocations that have not been freed. */
 long harness_live_allocations(void);
+
+long harness_open_descriptors(void);
 
 #endif

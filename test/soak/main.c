@@ -3,7 +3,6 @@
  * The soak. It runs in rounds, each of which ends with every client gone and the server still up.
  * The process must then hold as much memory as after the first.
  */
-#include <dirent.h>
 #include <inttypes.h>
 #include <malloc.h>
 #include <sched.h>
@@ -44,6 +43,20 @@ uint64_t
 now_ms(void)
 {
 	return rte_get_timer_cycles() / (rte_get_timer_hz() / MS_PER_S);
+}
+
+void
+describe(const char *whose, struct rdmadev_qp *qp)
+{
+	struct rdmadev_qp_status status;
+	struct rdmadev_qp_stats stats;
+
+	assert_done(rdmadev_qp_status(qp, &status));
+	rdmadev_qp_stats(qp, &stats);
+	printf("# %s QP is in %s and waits for %s; %" PRIu64 " sends, %u outstanding; error: %s\n",
+	       whose, rdmadev_qp_state_name(status.state), rdmadev_qp_wait_name(status.wait),
+	       stats.send.posted, stats.send.outstanding,
+	       rdmadev_wc_status_name(status.error.status));
 }
 
 static void
@@ -110,17 +123,12 @@ holdings(void)
 	struct holdings held = {0};
 	struct rte_malloc_socket_stats heap;
 	struct rdmadev *sweeper;
-	DIR *descriptors;
 
 	/* A closed device's pool waits for its frames, and then for any device to be closed. */
 	assert_done(rdmadev_open("soft,max_qps=1", &sweeper));
 	assert_done(rdmadev_close(sweeper));
 	rte_mempool_walk(count_pool, &held.pools);
-	descriptors = opendir("/proc/self/fd");
-	assert_non_null(descriptors);
-	while (readdir(descriptors) != NULL)
-		held.descriptors++;
-	closedir(descriptors);
+	held.descriptors = harness_open_descriptors();
 	assert_int_equal(rte_malloc_get_socket_stats(0, &heap), 0);
 	held.allocations = harness_live_allocations();
 	held.eal_bytes = heap.heap_allocsz_bytes;

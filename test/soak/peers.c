@@ -267,7 +267,6 @@ static void
 look_after(struct client *client, bool wanted)
 {
 	const struct host *host = client->host;
-	struct rdmadev_qp_status status;
 
 	if (!wanted || host->crashed)
 		hang_up(client);
@@ -275,10 +274,9 @@ look_after(struct client *client, bool wanted)
 		connect_client(client);
 	if (client->phase == DOWN || now_ms() - client->last_news_ms < PATIENCE_S * 1000 / 2)
 		return;
-	assert_done(rdmadev_qp_status(client->qp, &status));
-	fail_here("client %u is stuck in phase %d: its QP is in %s and waits for %s",
-		  client->hello.client, client->phase, rdmadev_qp_state_name(status.state),
-		  rdmadev_qp_wait_name(status.wait));
+	describe("the client's", client->qp);
+	server_describe(client->hello.client);
+	fail_here("client %u is stuck", client->hello.client);
 }
 
 unsigned int

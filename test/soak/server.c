@@ -31,6 +31,7 @@ struct session {
 	uint16_t waiting_count;
 	struct rte_mbuf *waiting[WINDOW]; /* For room in the send queue. */
 	bool retiring;
+	bool gave_up; /* On its peer; atomic. */
 	bool retired; /* Gives the session back to the main lcore; atomic. */
 };
 
@@ -92,6 +93,8 @@ handle(struct session *session, struct rdmadev_wc *wc)
 		wc->status == RDMADEV_WC_RETRY_EXC_ERR);
 	tally(wc->status == RDMADEV_WC_SUCCESS ? &history.server.succeeded : &history.server.failed,
 	      1);
+	if (wc->status == RDMADEV_WC_RETRY_EXC_ERR)
+		__atomic_store_n(&session->gave_up, true, __ATOMIC_RELAXED);
 	if (rdmadev_mbuf_complete(wc, 1, &message) != 0)
 		take_message(session, message);
 	if (!session->retiring)
@@ -353,6 +356,8 @@ server_step(void)
 	for (unsigned int i = 0; i < 4 * BURST; i++, next = (next + 1) % SESSIONS)
 		if (__atomic_load_n(&sessions[next].retired, __ATOMIC_ACQUIRE))
 			reap(&sessions[next]);
+		else if (__atomic_load_n(&sessions[next].gave_up, __ATOMIC_RELAXED))
+			condemn(&sessions[next]);
 	return done;
 }
 
@@ -404,6 +409,13 @@ server_restore_sizes(void)
 		}
 	}
 	return true;
+}
+
+void
+server_describe(uint32_t client)
+{
+	if (latest[client] != NULL)
+		describe("the server's", latest[client]->qp);
 }
 
 uint64_t

@@ -61,6 +61,7 @@ extern struct history {
 /* main.c */
 uint32_t below(uint32_t limit);
 uint64_t now_ms(void);
+void describe(const char *whose, struct rdmadev_qp *qp);
 
 /* network.c: host number HOSTS is the server. */
 void network_build(void);
@@ -82,6 +83,7 @@ unsigned int server_sessions(void);
 void server_end_sessions(void);
 /* Gives every CQ its first size. False if it must be asked again. */
 bool server_restore_sizes(void);
+void server_describe(uint32_t client);
 uint64_t server_counter(const char *name);
 
 /* peers.c */
