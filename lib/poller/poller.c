@@ -167,7 +167,8 @@ rdmadev_wc_ring_create(const char *name, uint32_t size, int socket_id, struct rt
 	if (ring == NULL) {
 		int error = rte_errno;
 
-		return rdv_fail(error, "cannot create ring '%s': %s", name, rte_strerror(error));
+		return rdv_fail(error, "cannot create ring '%s': %s%s", name, rte_strerror(error),
+				error == ENOMEM ? "; reserve more hugepages, or raise -m" : "");
 	}
 	*created = ring;
 	return 0;

@@ -7,6 +7,12 @@ test('hugepages',
     suite: 'unit',
     kwargs: test_defaults,
 )
+test('allocations',
+    executable('test-allocations', 'allocations.c',
+        dependencies: [harness_dep, rig_dep, rdmadev_dep, cc.find_library('rte_net_ring')]),
+    suite: ['unit', 'asan'],
+    kwargs: test_defaults,
+)
 subdir('differential')
 
 test('slab', executable('slab', 'slab.c', dependencies: [harness_dep, rdmadev_internal_dep]),
