@@ -8,19 +8,30 @@
 #include "waiting.h"
 
 #define MOST_IN_A_ROUND 1024
-#define EMPTY_POLLS 100000
+#define EMPTY_ROUNDS 100
+#define PER 1000
 /* Every device can count this many waiting entries. */
 #define ENOUGH_TO_START 32
 
 struct meter {
 	struct end *end;
-	uint64_t cycles, completions;
+	uint64_t completions;
+	struct histogram rounds; /* Their costs, in cycles for PER completions. */
 };
 
+/* The median, so that a round in which the thread lost its CPU does not show. */
 static double
-mean(const struct meter *meter)
+typical_cycles(const struct meter *meter)
 {
-	return meter->completions > 0 ? (double)meter->cycles / (double)meter->completions : 0;
+	return (double)histogram_percentile(&meter->rounds, 50) / PER;
+}
+
+static void
+note_round(struct meter *meter, uint64_t start, uint32_t count)
+{
+	if (count > 0)
+		histogram_add(&meter->rounds, (rte_rdtsc_precise() - start) * PER / count);
+	meter->completions += count;
 }
 
 /* Takes what is waiting with the clock running, and handles it afterwards. */
@@ -37,9 +48,7 @@ drain(struct meter *meter)
 		got = rdmadev_cq_poll_burst(end->cqs[0], &wc[count], burst);
 		count += got;
 	} while (got == burst && count < MOST_IN_A_ROUND);
-	if (count > 0)
-		meter->cycles += rte_rdtsc_precise() - start;
-	meter->completions += count;
+	note_round(meter, start, count);
 	for (uint32_t i = 0; i < count; i += MAX_BURST)
 		end_complete(end, end->cqs[0], &wc[i],
 			     (uint16_t)RTE_MIN(count - i, (uint32_t)MAX_BURST));
@@ -91,11 +100,17 @@ static double
 time_empty_polls(const struct end *end)
 {
 	struct rdmadev_wc wc[MAX_BURST];
-	uint64_t start = rte_rdtsc_precise();
+	struct rdmadev_cq *cq = end->cqs[0];
+	struct meter meter = {0};
 
-	for (unsigned int i = 0; i < EMPTY_POLLS; i++)
-		rdmadev_cq_poll_burst(end->cqs[0], wc, (uint16_t)end->side->job.burst);
-	return (double)(rte_rdtsc_precise() - start) / EMPTY_POLLS;
+	for (unsigned int round = 0; round < EMPTY_ROUNDS; round++) {
+		uint64_t start = rte_rdtsc_precise();
+
+		for (unsigned int i = 0; i < MOST_IN_A_ROUND; i++)
+			rdmadev_cq_poll_burst(cq, wc, (uint16_t)end->side->job.burst);
+		note_round(&meter, start, MOST_IN_A_ROUND);
+	}
+	return typical_cycles(&meter);
 }
 
 static int
@@ -109,7 +124,8 @@ measure(struct side *client, struct side *server)
 
 	if (pass_messages(&sends, &receives, warmup_phase(options, &client->job).messages))
 		return -1;
-	sends.cycles = sends.completions = receives.cycles = receives.completions = 0;
+	sends = (struct meter){.end = sends.end};
+	receives = (struct meter){.end = receives.end};
 	if (pass_messages(&sends, &receives, measured_phase(options, &client->job).messages))
 		return -1;
 	rdmadev_cq_info(receives.end->cqs[0], &info);
@@ -121,8 +137,8 @@ measure(struct side *client, struct side *server)
 		.errors = sends.end->errors + receives.end->errors,
 		.vector_share =
 			(double)stats.vector_cqes / (double)RTE_MAX(stats.cqes, UINT64_C(1)),
-		.receive = mean(&receives),
-		.send = mean(&sends),
+		.receive = typical_cycles(&receives),
+		.send = typical_cycles(&sends),
 		.empty = time_empty_polls(receives.end),
 	};
 	report_poll(client->session, &client->job, &result);

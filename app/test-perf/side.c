@@ -286,8 +286,8 @@ side_open(struct side *side)
 		end->side = side;
 		end->worker = side->first_worker + i;
 		end->flow_count = share(side->job.qps, side->end_count, i);
-		end->turns = side->client && side->job.in_flight != 0 ? side->job.in_flight
-								      : MAX_QPS + 1;
+		end->vacancies = side->client && side->job.in_flight != 0 ? side->job.in_flight
+									  : MAX_QPS + 1;
 		STAILQ_INIT(&end->ready);
 		if (create_memory(side, end) || create_queues(side, end, i))
 			return -1;

@@ -47,8 +47,8 @@ struct end {
 	struct flow *flows;
 	STAILQ_HEAD(, flow) ready; /* Flows that may have something to post. */
 	uint32_t ready_count;
-	uint32_t turns; /* How many more timed messages may be in flight. */
-	uint64_t limit; /* The sum of its flows'. */
+	uint32_t vacancies; /* How many more timed messages may be in flight. */
+	uint64_t limit;	    /* The sum of its flows'. */
 	struct histogram *latency;
 
 	/* Atomic, because the main lcore watches them. */

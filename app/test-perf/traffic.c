@@ -11,6 +11,7 @@
 #include "side.h"
 
 #define ERRORS_DESCRIBED 5
+#define REQUESTS_IN_A_LOOP 64
 
 /* For the counters that another lcore reads. */
 static void
@@ -212,7 +213,7 @@ post_requests(struct end *end, struct flow *flow)
 	if (flow->posted + n == flow->limit)
 		wr[n - 1].flags |= RDMADEV_SEND_SIGNALED;
 	if (end->latency != NULL) {
-		end->turns--;
+		end->vacancies--;
 		flow->posted_at = rte_rdtsc();
 	}
 	posted = rdmadev_post_send_burst(flow->qp, wr, n);
@@ -226,7 +227,7 @@ note_latency(struct end *end, const struct flow *flow)
 {
 	if (end->latency != NULL) {
 		histogram_add(end->latency, rte_rdtsc() - flow->posted_at);
-		end->turns++;
+		end->vacancies++;
 	}
 }
 
@@ -262,13 +263,14 @@ watch_landing(struct end *end, struct flow *flow)
 	return 1;
 }
 
-unsigned int
-end_post(struct end *end)
+/* Gives each flow that is ready one turn, until `enough` has been done. */
+static unsigned int
+take_turns(struct end *end, unsigned int enough)
 {
 	const struct side *side = end->side;
 	unsigned int work = 0;
 
-	for (uint32_t left = end->ready_count; left > 0 && work < MAX_BURST && end->turns > 0;
+	for (uint32_t left = end->ready_count; left > 0 && work < enough && end->vacancies > 0;
 	     left--) {
 		struct flow *flow = STAILQ_FIRST(&end->ready);
 
@@ -280,6 +282,20 @@ end_post(struct end *end)
 		work += post_requests(end, flow);
 		if (side->watches || next_burst(side, flow) > 0)
 			wake(end, flow);
+	}
+	return work;
+}
+
+/* Small bursts are repeated to keep the queues full, but only RC waits for a slow receiver. */
+unsigned int
+end_post(struct end *end)
+{
+	bool repeats = end->side->job.transport == RDMADEV_QP_RC && !end->side->watches;
+	unsigned int work = take_turns(end, MAX_BURST), more = work;
+
+	while (repeats && more > 0 && work < REQUESTS_IN_A_LOOP) {
+		more = take_turns(end, REQUESTS_IN_A_LOOP - work);
+		work += more;
 	}
 	return work;
 }

@@ -114,7 +114,7 @@ worker_create(struct rdmadev *dev, struct rdmadev_pd *pd, const struct disk *dis
 	};
 	struct rdmadev_poller_attr poller_attr = {
 		.max_cqs = 1,
-		.idle = RDMADEV_IDLE_SLEEP,
+		.idle = RDMADEV_IDLE_SLEEP, /* Leave it out for the least latency. */
 		.on_loop = on_loop,
 		.context = worker,
 	};
