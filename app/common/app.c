@@ -60,6 +60,7 @@ app_start_eal(int argc, char **argv)
 	int eal_argc = RTE_MAX(app_first_argument(argc, argv) - 1, 1);
 	/* EAL reorders its arguments. */
 	char **eal_argv = calloc(eal_argc + 1, sizeof(*eal_argv));
+	int ret;
 
 	if (eal_argv == NULL)
 		err(EXIT_FAILURE, "cannot start EAL");
@@ -67,10 +68,11 @@ app_start_eal(int argc, char **argv)
 	/* Standard output is for results. */
 	rte_openlog_stream(stderr);
 	rte_log_set_level_pattern("lib.rdmadev", RTE_LOG_CRIT);
-	if (rte_eal_init(eal_argc, eal_argv) < 0)
+	ret = rte_eal_init(eal_argc, eal_argv);
+	free(eal_argv);
+	if (ret < 0)
 		errx(EXIT_FAILURE, "EAL did not start: %s.\n%s", rte_strerror(rte_errno),
 		     eal_advice(rte_errno));
-	free(eal_argv);
 }
 
 void

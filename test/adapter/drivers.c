@@ -267,7 +267,7 @@ direct_rings_lie_in_eal_memory(void **state __rte_unused)
 
 	for (size_t i = 0; i < RTE_DIM(memory); i++)
 		assert_int_equal(rte_mem_virt2memseg_list(memory[i]) != NULL,
-				 strcmp(variant->driver, "verbs") != 0);
+				 strcmp(variant->driver, "verbs") != 0 && !HARNESS_SANITIZED);
 	rig_driven_discard(qp);
 }
 

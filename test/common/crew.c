@@ -13,6 +13,8 @@
 
 /* Relaxed throughout, so that the crew orders nothing that the library should. */
 static bool stopped, advanced, failed;
+/* EAL gives a freed lcore id out again under a lock that the thread sanitizer cannot see. */
+static pthread_barrier_t registered;
 static struct {
 	const char *condition, *file;
 	int line;
@@ -41,6 +43,7 @@ work(void *arg)
 	const struct crew_job *job = arg;
 
 	crew_check(rte_thread_register() == 0);
+	pthread_barrier_wait(&registered);
 	while (!__atomic_load_n(&stopped, __ATOMIC_RELAXED)) {
 		if (job->step(job->arg))
 			__atomic_store_n(&advanced, true, __ATOMIC_RELAXED);
@@ -59,6 +62,7 @@ crew_run(const struct crew_job *jobs, size_t count, unsigned int patience)
 
 	assert_true(count <= MAX_JOBS);
 	stopped = failed = false;
+	assert_int_equal(pthread_barrier_init(&registered, NULL, count), 0);
 	for (size_t i = 0; i < count; i++)
 		assert_int_equal(pthread_create(&threads[i], NULL, work, (void *)&jobs[i]), 0);
 	while (!__atomic_load_n(&stopped, __ATOMIC_RELAXED)) {
@@ -70,6 +74,7 @@ crew_run(const struct crew_job *jobs, size_t count, unsigned int patience)
 	}
 	for (size_t i = 0; i < count; i++)
 		pthread_join(threads[i], NULL);
+	pthread_barrier_destroy(&registered);
 	if (failed)
 		fail_at(failure.file, failure.line, "%s", failure.condition);
 }

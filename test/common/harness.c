@@ -12,17 +12,6 @@
 
 #include "harness.h"
 
-#ifndef __has_feature
-#define __has_feature(feature) 0 /* NOLINT(bugprone-reserved-identifier): only clang has it. */
-#endif
-
-#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__) ||                               \
-	__has_feature(address_sanitizer)
-#define SANITIZED true
-#else
-#define SANITIZED false
-#endif
-
 static long allocations_until_failure;
 static long live_allocations;
 static void *(*eal_zmalloc)(const char *type, size_t size, unsigned int align, int socket);
@@ -68,7 +57,7 @@ rte_zmalloc_socket(const char *type, size_t size, unsigned int align, int socket
 		return eal_zmalloc(type, size, align, socket);
 	if (harness_refuses_allocation())
 		return NULL;
-	if (!SANITIZED)
+	if (!HARNESS_SANITIZED)
 		start = eal_zmalloc(type, lead + size, align, socket);
 	else if (posix_memalign(&start, lead, lead + size) == 0)
 		memset(start, 0, lead + size);
@@ -94,7 +83,7 @@ rte_free(void *ptr)
 	}
 	prefix->check = 0;
 	__atomic_sub_fetch(&live_allocations, 1, __ATOMIC_RELAXED);
-	(SANITIZED ? free : eal_free)(prefix->start);
+	(HARNESS_SANITIZED ? free : eal_free)(prefix->start);
 }
 
 void

@@ -11,6 +11,18 @@
 
 #include <cmocka.h>
 
+#ifndef __has_feature
+#define __has_feature(feature) 0 /* NOLINT(bugprone-reserved-identifier): only clang has it. */
+#endif
+
+/* Under a sanitizer, what the library allocates comes from libc instead of EAL. */
+#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__) ||                               \
+	__has_feature(address_sanitizer)
+#define HARNESS_SANITIZED true
+#else
+#define HARNESS_SANITIZED false
+#endif
+
 /* Starts EAL without hugepages, devices or root, with this many lcores, and selects TAP output. */
 void harness_init(unsigned int lcores);
 
