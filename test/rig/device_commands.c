@@ -24,7 +24,10 @@
 
 #define REMOTE_ACCESS (IBV_ACCESS_REMOTE_WRITE | IBV_ACCESS_REMOTE_READ | IBV_ACCESS_REMOTE_ATOMIC)
 
-struct rdv_soft_map rig_regions;
+#define REGION_BITS 13
+
+static struct rdv_soft_node *region_buckets[1u << REGION_BITS];
+struct rdv_soft_map rig_regions = {region_buckets, REGION_BITS};
 
 static void
 describe_mlx5(struct rig_context *context, const struct mlx5_ib_alloc_ucontext_req_v2 *request,

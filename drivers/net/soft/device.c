@@ -8,6 +8,7 @@
 #include "rdmadev/port.h"
 
 #define MAX_SGE 32
+#define LEAST_MAP_BITS 13u
 #define MAX_INLINE (1024 - sizeof(struct rdv_soft_wqe))
 
 int
@@ -94,6 +95,8 @@ close_device(struct rdmadev *dev)
 	rdv_soft_link_close(device);
 	for (unsigned int i = 0; i < device->engine_count; i++)
 		rdv_soft_engine_destroy(device->engines[i]);
+	rte_free(device->qps.buckets);
+	rte_free(device->regions.buckets);
 	rte_free(device);
 }
 
@@ -175,6 +178,16 @@ describe(const struct rdv_soft_device *device, struct rdmadev_info *info)
 	info->max_reads = RDV_SOFT_MAX_READS;
 }
 
+/* A bucket for each QP, and as many for regions. */
+static int
+create_map(const struct rdv_soft_device *device, struct rdv_soft_map *map)
+{
+	map->bits = RTE_MAX(rte_log2_u32(device->max_qps), LEAST_MAP_BITS);
+	map->buckets = rdv_alloc("a table of QPs or keys",
+				 sizeof(struct rdv_soft_node *) << map->bits, 0, device->socket_id);
+	return map->buckets != NULL ? 0 : -ENOMEM;
+}
+
 static int
 open_device(struct rdmadev *dev, const char *args)
 {
@@ -191,6 +204,10 @@ open_device(struct rdmadev *dev, const char *args)
 	ret = rdv_soft_configure(device, args, &extras);
 	if (ret == 0 && rdv_soft_has_port(device))
 		ret = rdv_soft_port_claim(device);
+	if (ret == 0)
+		ret = create_map(device, &device->qps);
+	if (ret == 0)
+		ret = create_map(device, &device->regions);
 	for (uint16_t i = 0; ret == 0 && i < device->engine_count; i++)
 		ret = rdv_soft_engine_create(device, i);
 	if (ret == 0)

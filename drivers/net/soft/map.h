@@ -9,24 +9,21 @@
 #include <stddef.h>
 #include <stdint.h>
 
-#define RDV_SOFT_MAP_BITS 13
-
 struct rdv_soft_node {
 	struct rdv_soft_node *next;
 	uint32_t key;
 };
 
-/* All zeros is an empty map. */
 struct rdv_soft_map {
-	struct rdv_soft_node *buckets[1u << RDV_SOFT_MAP_BITS];
+	struct rdv_soft_node **buckets; /* The owner's, and at first all NULL. */
+	uint32_t bits;			/* log2 of their number. */
 };
 
 /* Consecutive keys get neighbouring buckets, and keys that differ only higher up still spread. */
-static inline uint32_t
-rdv_soft_map_bucket(uint32_t key)
+static inline struct rdv_soft_node **
+rdv_soft_map_bucket(const struct rdv_soft_map *map, uint32_t key)
 {
-	return (key + (key >> RDV_SOFT_MAP_BITS) + (key >> 2 * RDV_SOFT_MAP_BITS)) %
-	       (1u << RDV_SOFT_MAP_BITS);
+	return &map->buckets[(key + (key >> map->bits)) & ((UINT32_C(1) << map->bits) - 1)];
 }
 
 static inline struct rdv_soft_node *
@@ -34,7 +31,7 @@ rdv_soft_map_find(const struct rdv_soft_map *map, uint32_t key)
 {
 	/* Both pair with the releases below. */
 	struct rdv_soft_node *node =
-		__atomic_load_n(&map->buckets[rdv_soft_map_bucket(key)], __ATOMIC_ACQUIRE);
+		__atomic_load_n(rdv_soft_map_bucket(map, key), __ATOMIC_ACQUIRE);
 
 	while (node != NULL && node->key != key)
 		node = __atomic_load_n(&node->next, __ATOMIC_ACQUIRE);
@@ -45,7 +42,7 @@ rdv_soft_map_find(const struct rdv_soft_map *map, uint32_t key)
 static inline void
 rdv_soft_map_add(struct rdv_soft_map *map, struct rdv_soft_node *node)
 {
-	struct rdv_soft_node **bucket = &map->buckets[rdv_soft_map_bucket(node->key)];
+	struct rdv_soft_node **bucket = rdv_soft_map_bucket(map, node->key);
 
 	node->next = *bucket;
 	__atomic_store_n(bucket, node, __ATOMIC_RELEASE);
@@ -54,7 +51,7 @@ rdv_soft_map_add(struct rdv_soft_map *map, struct rdv_soft_node *node)
 static inline void
 rdv_soft_map_remove(struct rdv_soft_map *map, struct rdv_soft_node *node)
 {
-	struct rdv_soft_node **link = &map->buckets[rdv_soft_map_bucket(node->key)];
+	struct rdv_soft_node **link = rdv_soft_map_bucket(map, node->key);
 
 	while (*link != node)
 		link = &(*link)->next;
