@@ -10,6 +10,8 @@
 #include "row.h"
 
 #define LONGEST_LINE 65536 /* The rest of a longer one is read as another. */
+#define MOST_STRAY_LINES 3
+#define MOST_REPEATS (RDMADEV_SLOT_MAX / sizeof(uint32_t))
 #define ESCAPE '\033'
 
 enum heading {
@@ -29,7 +31,9 @@ struct dump {
 	struct placed_byte *bytes;
 	size_t length, room;
 	bool wanted;
-	bool spaced; /* It has a blank line after each row. */
+	bool spaced;  /* It has a blank line after each row. */
+	bool crowded; /* It follows two headings. */
+	unsigned int stray_lines_left;
 };
 
 struct finder {
@@ -37,6 +41,9 @@ struct finder {
 	struct dump dump;
 	enum heading heading;
 	unsigned long heading_line;
+	bool two_headings;
+	struct row last_row;
+	bool after_row; /* That was the last line. */
 };
 
 static void
@@ -108,7 +115,8 @@ heading_of(const char *line)
 {
 	static const char *const cqe[] = {"got completion with error:", "dump error cqe",
 					  "error cqe: at", NULL};
-	static const char *const other[] = {"wqe dump", "wqe: at", "sq: at", "wq: at", NULL};
+	static const char *const other[] = {"wqe dump", "wqe: at", "sq: at",
+					    "rq: at",	"wq: at",  NULL};
 
 	if (mentions(line, cqe))
 		return HEADING_CQE;
@@ -120,6 +128,10 @@ deliver(const struct search *search, const struct dump *dump)
 {
 	size_t size = search->slot_size, at = 0;
 
+	if (dump->crowded && dump->length > size) {
+		search->mixed(search->context, dump->bytes[0].line);
+		return;
+	}
 	/* Without offsets, the missing rows may be any, so that no slot's place is known. */
 	if (!dump->first.has_offset && dump->length % size != 0)
 		at = dump->length;
@@ -152,6 +164,7 @@ set_heading(struct finder *finder, enum heading heading, unsigned long line)
 	end_dump(finder);
 	if (finder->heading == HEADING_CQE)
 		finder->search->cut_off(finder->search->context, finder->heading_line, 0);
+	finder->two_headings = finder->heading == HEADING_CQE && heading == HEADING_CQE;
 	finder->heading = heading;
 	finder->heading_line = line;
 }
@@ -175,6 +188,9 @@ take_row(struct finder *finder, const struct row *row, unsigned long line)
 		dump->first = *row;
 		dump->wanted = finder->heading != HEADING_OTHER;
 		dump->spaced = false;
+		dump->crowded = finder->heading == HEADING_CQE && finder->two_headings;
+		/* A heading promises a whole dump, which other messages may interrupt. */
+		dump->stray_lines_left = finder->heading == HEADING_CQE ? MOST_STRAY_LINES : 0;
 		finder->heading = HEADING_NONE;
 	}
 	if (dump->length + row->length > dump->room) {
@@ -185,6 +201,7 @@ take_row(struct finder *finder, const struct row *row, unsigned long line)
 	}
 	for (unsigned int i = 0; i < row->length; i++)
 		dump->bytes[dump->length++] = (struct placed_byte){line, row->bytes[i]};
+	finder->last_row = *row;
 }
 
 static bool
@@ -208,8 +225,47 @@ take_text(struct finder *finder, const char *text, unsigned long line)
 	}
 	dump->spaced |= is_blank(text) && dump->length == dump->first.length;
 	/* Offsets prove that rows belong together, whatever is printed between them. */
-	if (!unfinished || !(dump->first.has_offset || (dump->spaced && is_blank(text))))
+	if (unfinished && (dump->first.has_offset || (dump->spaced && is_blank(text))))
+		return;
+	if (unfinished && dump->length < finder->search->slot_size && dump->stray_lines_left > 0)
+		dump->stray_lines_left--;
+	else
 		end_dump(finder);
+}
+
+/* Syslog folds equal lines, and most rows of a CQE are zeros. Returns 0 for any other line. */
+static unsigned long
+count_repeats(const char *text)
+{
+	static const char phrase[] = "message repeated ";
+	const char *found = strcasestr(text, phrase);
+	unsigned long repeats = found != NULL ? strtoul(found + strlen(phrase), NULL, 10) : 0;
+
+	return repeats <= MOST_REPEATS ? repeats : 0;
+}
+
+/* A kernel's crash report has it in the shape of a row, with "<0f>" at the faulting byte. */
+static bool
+is_machine_code(const char *text)
+{
+	const char *code = strcasestr(text, "code: ");
+
+	return code != NULL && strchr(code, '<') != NULL;
+}
+
+static void
+take_line(struct finder *finder, const char *text, unsigned long line)
+{
+	unsigned long repeats = count_repeats(text);
+	struct row row = finder->last_row;
+	bool is_row = (repeats > 0 && finder->after_row) ||
+		      (!is_machine_code(text) && row_parse(text, &finder->search->format, &row));
+
+	finder->after_row = is_row;
+	if (!is_row)
+		take_text(finder, text, line);
+	for (unsigned long i = 0; is_row && i < RTE_MAX(repeats, 1ul); i++)
+		take_row(finder, &row, line);
 }
 
 void
@@ -219,14 +275,8 @@ dumps_find(FILE *log, const struct search *search)
 	struct finder finder = {.search = search};
 	unsigned long line = 1;
 
-	for (unsigned long next = line; read_line(log, text, &next); line = next) {
-		struct row row;
-
-		if (row_parse(text, &search->format, &row))
-			take_row(&finder, &row, line);
-		else
-			take_text(&finder, text, line);
-	}
+	for (unsigned long next = line; read_line(log, text, &next); line = next)
+		take_line(&finder, text, line);
 	set_heading(&finder, HEADING_NONE, line);
 	free(finder.dump.bytes);
 }

@@ -13,6 +13,7 @@ struct search {
 	/* Lines are counted from 1. */
 	void (*found)(void *context, unsigned long line, const uint8_t *slot);
 	void (*cut_off)(void *context, unsigned long line, size_t bytes);
+	void (*mixed)(void *context, unsigned long line); /* Dumps that were printed at once. */
 	void *context;
 };
 

@@ -114,6 +114,16 @@ complain(void *context, unsigned long line, size_t bytes)
 }
 
 static void
+complain_of_mixture(void *context, unsigned long line)
+{
+	struct decoder *decoder = context;
+
+	warnx("%s:%lu: the rows of several dumps may be mixed here; separate each process's output",
+	      decoder->file, line);
+	decoder->cut_off++;
+}
+
+static void
 choose_format(struct search *search, const char *name)
 {
 	struct rdmadev_format_info *format = &search->format;
@@ -205,8 +215,10 @@ decode_file(struct decoder *decoder, const char *path)
 int
 main(int argc, char **argv)
 {
-	struct decoder decoder = {
-		.search = {.found = explain, .cut_off = complain, .context = &decoder}};
+	struct decoder decoder = {.search = {.found = explain,
+					     .cut_off = complain,
+					     .mixed = complain_of_mixture,
+					     .context = &decoder}};
 	bool read = true;
 
 	rte_log_set_level_pattern("lib.rdmadev", RTE_LOG_CRIT);

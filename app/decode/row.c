@@ -97,6 +97,18 @@ find_offset(const char *line, const struct run *run, uint32_t *offset)
 	       *offset % ROW_STEP == 0;
 }
 
+/* "0x7f0000001000: 0x00000000 ...": gdb prints words as the host reads them, and ours are
+ * little-endian. */
+static bool
+is_from_debugger(const char *line, const struct run *run)
+{
+	struct token address = next_token(line);
+
+	return address.digits != address.start && address.width > 0 &&
+	       address.start != run->first.start && run->first.digits != run->first.start &&
+	       memchr(address.end, ':', run->first.start - address.end) != NULL;
+}
+
 static void
 read_token(struct token token, bool reversed, uint8_t *bytes)
 {
@@ -115,10 +127,12 @@ row_parse(const char *line, const struct rdmadev_format_info *format, struct row
 	struct run run = longest_run(line, format);
 	struct token token = run.first;
 	size_t length = run_bytes(&run) / ROW_STEP * ROW_STEP;
+	bool reversed;
 
 	if (run.count == 0)
 		return false;
 	row->unit = (unsigned int)token.width / 2;
+	reversed = (row->unit == WORD && !format->big_endian) || is_from_debugger(line, &run);
 	row->has_offset = find_offset(line, &run, &row->offset);
 	if (row->has_offset && *run.before.end == ']')
 		length = WORD;
@@ -130,6 +144,6 @@ row_parse(const char *line, const struct rdmadev_format_info *format, struct row
 	for (unsigned int i = 0; i < row->left_out; i++)
 		token = next_token(token.end);
 	for (size_t at = 0; at < length; at += row->unit, token = next_token(token.end))
-		read_token(token, row->unit == WORD && !format->big_endian, &row->bytes[at]);
+		read_token(token, reversed, &row->bytes[at]);
 	return true;
 }

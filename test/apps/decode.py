@@ -95,6 +95,38 @@ def test_a_wqe_beside_the_cqe_is_not_taken_for_one() -> None:
     assert qps(TEXTS[4] + "WQE DUMP: WQ size 1024, len: 64\n" + rows(bytes(range(64)))) == [QPS[4]]
 
 
+def test_other_dumps_in_the_log_are_passed_over() -> None:
+    oops = "[ 2.0] Code: " + "48 89 e5 " * 14 + "<0f> 0b " + "41 57 " * 10 + "\n"
+    assert qps(TEXTS[4] + "MLX5 Error RQ: at [0x2000], len=64\n" + rows(bytes(range(64))) + oops
+               + TEXTS[2]) == [QPS[4], QPS[2]]
+
+
+def test_an_announced_dump_survives_other_messages() -> None:
+    lines = TEXTS[2].splitlines(True)
+    assert qps("".join([*lines[:3], "[ 2708.15] eth0: link up\n", *lines[3:]])) == [QPS[2]]
+    assert qps("".join([*lines[:3], *["noise\n"] * 4, *lines[3:]]), status=1) == []
+
+
+def test_rows_that_syslog_has_folded() -> None:
+    heading, zeros, _, _, last = TEXTS[2].splitlines()
+    for folded in f"message repeated 2 times: [ {zeros}]", "last message repeated 2 times":
+        assert qps("\n".join([heading, zeros, folded, last])) == [QPS[2]]
+
+
+def test_the_dumps_of_two_processes_at_once_are_not_guessed_at() -> None:
+    both = zip(TEXTS[0].splitlines(True), TEXTS[2].splitlines(True))
+    found, err = decode("".join(first + second for first, second in both), status=1)
+    assert found == [] and "stdin:3: the rows of several dumps" in err
+
+
+def test_gdb_prints_words_in_the_hosts_order() -> None:
+    data = bytes.fromhex("".join(TEXTS[0].splitlines()[1:]))
+    for symbol in "", " <cqe+16>":
+        assert qps("".join(f"{0x7ffff0001000 + at:#x}{symbol}:" + "".join(
+            f"\t{word:#010x}" for word in struct.unpack_from("<4I", data, at)) + "\n"
+            for at in range(0, len(data), 16))) == [QPS[0]]
+
+
 def test_a_cut_off_dump_is_reported_and_the_others_are_explained() -> None:
     for text in TEXTS[0], TEXTS[4]:
         lines = text.splitlines(True)

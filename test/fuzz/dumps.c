@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* rdmadev-decode's reader, and the explanation of what it finds. The first two bytes are options.
  */
+#include <ctype.h>
 #include <glob.h>
 
 #include "decode/dumps.h"
@@ -16,6 +17,7 @@ struct reading {
 	uint32_t flags;
 	size_t log_bytes, slot_bytes;
 	unsigned long line;
+	bool may_unfold;
 };
 
 static uint32_t
@@ -63,7 +65,24 @@ account(void *context, unsigned long line, size_t bytes)
 	assert_in_range(line, reading->line, reading->log_bytes);
 	reading->line = line;
 	reading->slot_bytes += bytes;
-	assert_true(2 * reading->slot_bytes <= reading->log_bytes);
+	assert_true(reading->may_unfold || 2 * reading->slot_bytes <= reading->log_bytes);
+}
+
+static void
+take_mixture(void *context, unsigned long line)
+{
+	account(context, line, 0);
+}
+
+/* Syslog's words for folded rows, with anything between their letters. */
+static bool
+may_unfold(const uint8_t *log, size_t length)
+{
+	const char *wanted = "message repeated";
+
+	for (size_t i = 0; i < length && *wanted != '\0'; i++)
+		wanted += tolower(log[i]) == *wanted;
+	return *wanted == '\0';
 }
 
 static void
@@ -78,8 +97,11 @@ take_slot(void *context, unsigned long line, const uint8_t *slot)
 static void
 run(struct fuzz_input *input)
 {
-	struct reading reading = {
-		.search = {.found = take_slot, .cut_off = account, .context = &reading}, .line = 1};
+	struct reading reading = {.search = {.found = take_slot,
+					     .cut_off = account,
+					     .mixed = take_mixture,
+					     .context = &reading},
+				  .line = 1};
 	struct rdmadev_format_info *format = &reading.search.format;
 	const char *name = rdmadev_format_name(fuzz_below(input, format_count()));
 	uint8_t options = fuzz_byte(input);
@@ -91,6 +113,7 @@ run(struct fuzz_input *input)
 	reading.log_bytes = fuzz_left(input);
 	if (reading.log_bytes == 0)
 		return;
+	reading.may_unfold = may_unfold(input->next, reading.log_bytes);
 	log = fmemopen((void *)input->next, reading.log_bytes, "r");
 	assert_non_null(log);
 	dumps_find(log, &reading.search);
