@@ -3,6 +3,7 @@
 #include "cm/ends.h"
 
 #define FLOOD 20000
+#define CROWD 10000
 #define BACKLOG 128
 #define MOST_REMEMBERED 2048
 #define OTHER_QP 0x777777
@@ -437,6 +438,69 @@ a_rejected_flood_is_remembered_only_so_far(void **state __rte_unused)
 	ends_establish();
 }
 
+static struct rdmadev_qp *
+make_small_qp(struct end *end)
+{
+	return site_make_qp(end->site,
+			    (struct rdmadev_qp_attr){.send_cq = end->cq, .send_depth = 1});
+}
+
+/* Accepts and destroys as events come. Returns how many were of this type. */
+static unsigned int
+serve_crowd(struct end *end, enum rdmadev_cm_event_type type)
+{
+	struct rdmadev_cm_event events[64];
+	uint16_t n = rdmadev_cm_poll(end->cm, events, RTE_DIM(events));
+	unsigned int count = 0;
+
+	for (const struct rdmadev_cm_event *event = events; event < events + n; event++) {
+		assert_int_equal(event->error, 0);
+		count += event->type == type;
+		if (event->type == RDMADEV_CM_REQUEST) {
+			assert_done(rdmadev_accept(event->conn, make_small_qp(end), NULL));
+		} else if (event->type == RDMADEV_CM_DISCONNECTED) {
+			assert_done(rdmadev_conn_destroy(event->conn));
+			site_drop_qp(event->qp);
+		}
+	}
+	return count;
+}
+
+static void
+await_crowd(enum rdmadev_cm_event_type type)
+{
+	uint64_t deadline = site_deadline();
+
+	for (unsigned int count = 0; count < 2 * CROWD; site_be_patient(deadline)) {
+		cable_step();
+		count += serve_crowd(&client, type) + serve_crowd(&server, type);
+	}
+}
+
+/* Far more than QP 1's queues and the backlog hold. */
+static void
+a_crowd_connects_and_leaves_at_once(void **state __rte_unused)
+{
+	static struct rdmadev_conn *conns[CROWD];
+	struct end *ends[] = {&client, &server};
+
+	ends_open_cable("", "");
+	for (unsigned int i = 0; i < RTE_DIM(ends); i++) {
+		assert_done(rdmadev_cq_destroy(ends[i]->cq));
+		assert_done(rdmadev_cq_create(ends[i]->site->dev,
+					      &(struct rdmadev_cq_attr){.size = 4 * CROWD},
+					      &ends[i]->cq));
+	}
+	for (unsigned int i = 0; i < CROWD; i++)
+		assert_done(rdmadev_connect(client.cm, make_small_qp(&client), &server_addr, NULL,
+					    &conns[i]));
+	await_crowd(RDMADEV_CM_ESTABLISHED);
+	for (unsigned int i = 0; i < CROWD; i++)
+		assert_done(rdmadev_disconnect(conns[i]));
+	await_crowd(RDMADEV_CM_DISCONNECTED);
+	assert_int_equal(stats_of(&server).requests, CROWD);
+}
+
 int
 main(void)
 {
@@ -457,6 +521,7 @@ main(void)
 		ends_test(damaged_requests_harm_nothing),
 		ends_test(an_unanswered_flood_stops_at_the_backlog),
 		ends_test(a_rejected_flood_is_remembered_only_so_far),
+		ends_test(a_crowd_connects_and_leaves_at_once),
 	};
 
 	harness_init(1);

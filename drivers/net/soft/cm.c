@@ -26,6 +26,8 @@ open_cm(struct rdv_cm_manager *manager)
 	cm->device = manager->dev->priv;
 	TAILQ_INIT(&cm->resending);
 	TAILQ_INIT(&cm->released);
+	for (size_t i = 0; i < RTE_DIM(cm->turns); i++)
+		TAILQ_INIT(&cm->turns[i].waiting);
 	manager->priv = cm;
 	ret = rdv_soft_random(&cm->hash_seed, sizeof(cm->hash_seed));
 	if (ret == 0)

@@ -44,6 +44,12 @@ enum rdv_soft_stage {
 	RDV_SOFT_OVER,
 };
 
+/* A few requests to a peer await their answers at a time, so that a crowd overruns nothing. */
+struct rdv_soft_turns {
+	unsigned int taken;
+	TAILQ_HEAD(, rdv_soft_exchange) waiting;
+};
+
 /* It outlives its connection for a while, to answer repeats and to finish disconnecting. */
 struct rdv_soft_exchange {
 	struct rdmadev_conn *conn; /* NULL once released. */
@@ -55,16 +61,18 @@ struct rdv_soft_exchange {
 	uint32_t peer_qp_num; /* 0 unless it is in `by_peer_qp`. */
 	uint8_t stale_rejections;
 	struct rdmadev_address way;
+	struct rdv_soft_turns *turns; /* While it has one, or waits for one. */
 	/* TSC cycles. */
 	uint64_t resend_at; /* 0 unless it is in `resending`. */
-	uint64_t interval;
+	uint64_t interval;  /* 0 until `last` has been sent. */
 	uint64_t forget_at; /* Once released. */
 	LIST_ENTRY(rdv_soft_exchange) by_own_id, by_peer_id, by_peer_qp;
-	TAILQ_ENTRY(rdv_soft_exchange) resending_link, released_link;
+	TAILQ_ENTRY(rdv_soft_exchange) sending_link, released_link;
 	struct cm_message last; /* What it said last. */
 };
 
 #define RDV_SOFT_CM_BUCKETS 2048
+#define RDV_SOFT_CM_PEER_GROUPS 256
 
 LIST_HEAD(rdv_soft_bucket, rdv_soft_exchange);
 
@@ -76,6 +84,7 @@ struct rdv_soft_cm {
 	uint16_t next_port;
 	uint32_t released_count;
 	TAILQ_HEAD(, rdv_soft_exchange) resending, released;
+	struct rdv_soft_turns turns[RDV_SOFT_CM_PEER_GROUPS]; /* By a hash of the address. */
 	struct rdv_soft_bucket by_own_id[RDV_SOFT_CM_BUCKETS], by_peer_id[RDV_SOFT_CM_BUCKETS],
 		by_peer_qp[RDV_SOFT_CM_BUCKETS];
 };

@@ -7,6 +7,7 @@
 
 #define FIRST_RESEND_US 32000
 #define SLOWEST_RESEND_US 512000
+#define TURNS 64 /* Half a listener's usual backlog. */
 
 /* Longer than a peer goes on repeating a message that we have answered. */
 #define MEMORY_US 20000000
@@ -120,6 +121,9 @@ rdv_soft_exchange_claim(struct rdv_soft_cm *cm, struct rdv_soft_exchange *exchan
 void
 rdv_soft_exchange_free(struct rdv_soft_cm *cm, struct rdv_soft_exchange *exchange)
 {
+	/* A disconnect whose turn has not come gets its one chance. */
+	if (exchange->turns != NULL && exchange->interval == 0)
+		rdv_soft_mailbox_send(cm->mailbox, &exchange->way, &exchange->last);
 	rdv_soft_exchange_enter(cm, exchange, RDV_SOFT_OVER);
 	if (exchange->forget_at != 0) {
 		TAILQ_REMOVE(&cm->released, exchange, released_link);
@@ -144,13 +148,67 @@ rdv_soft_exchange_release(struct rdv_soft_cm *cm, struct rdv_soft_exchange *exch
 		rdv_soft_exchange_free(cm, TAILQ_FIRST(&cm->released));
 }
 
+static void
+send_and_wait(struct rdv_soft_cm *cm, struct rdv_soft_exchange *exchange)
+{
+	cm->manager->stats.resent += exchange->interval != 0;
+	exchange->interval = exchange->interval == 0 ? rdv_cm_cycles(FIRST_RESEND_US)
+						     : RTE_MIN(2 * exchange->interval,
+							       rdv_cm_cycles(SLOWEST_RESEND_US));
+	exchange->resend_at = rte_get_tsc_cycles() + exchange->interval;
+	TAILQ_INSERT_TAIL(&cm->resending, exchange, sending_link);
+	rdv_soft_mailbox_send(cm->mailbox, &exchange->way, &exchange->last);
+}
+
+static void
+give_turn(struct rdv_soft_cm *cm, struct rdv_soft_turns *turns)
+{
+	struct rdv_soft_exchange *next = TAILQ_FIRST(&turns->waiting);
+
+	if (next == NULL || turns->taken == TURNS)
+		return;
+	TAILQ_REMOVE(&turns->waiting, next, sending_link);
+	turns->taken++;
+	send_and_wait(cm, next);
+}
+
+/* A reply takes no turn: the peer's requests pace it, and ours may be waiting for its like. */
+static void
+start_sending(struct rdv_soft_cm *cm, struct rdv_soft_exchange *exchange)
+{
+	if (exchange->stage == RDV_SOFT_REP_SENT) {
+		send_and_wait(cm, exchange);
+		return;
+	}
+	exchange->turns = &cm->turns[peer_hash(cm, &exchange->way.gid, 0) % RTE_DIM(cm->turns)];
+	TAILQ_INSERT_TAIL(&exchange->turns->waiting, exchange, sending_link);
+	give_turn(cm, exchange->turns);
+}
+
+static void
+stop_sending(struct rdv_soft_cm *cm, struct rdv_soft_exchange *exchange)
+{
+	struct rdv_soft_turns *turns = exchange->turns;
+	bool sent = exchange->resend_at != 0;
+
+	exchange->turns = NULL;
+	exchange->resend_at = 0;
+	if (sent)
+		TAILQ_REMOVE(&cm->resending, exchange, sending_link);
+	else if (turns != NULL)
+		TAILQ_REMOVE(&turns->waiting, exchange, sending_link);
+	if (sent && turns != NULL) {
+		turns->taken--;
+		give_turn(cm, turns);
+	}
+}
+
 void
 rdv_soft_exchange_enter(struct rdv_soft_cm *cm, struct rdv_soft_exchange *exchange,
 			enum rdv_soft_stage stage)
 {
-	if (exchange->resend_at != 0)
-		TAILQ_REMOVE(&cm->resending, exchange, resending_link);
-	exchange->resend_at = 0;
+	stop_sending(cm, exchange);
+	exchange->interval = 0;
 	exchange->stage = stage;
 }
 
@@ -159,13 +217,10 @@ rdv_soft_exchange_say(struct rdv_soft_cm *cm, struct rdv_soft_exchange *exchange
 		      enum rdv_soft_stage stage)
 {
 	rdv_soft_exchange_enter(cm, exchange, stage);
-	if (stage == RDV_SOFT_REQ_SENT || stage == RDV_SOFT_REP_SENT ||
-	    stage == RDV_SOFT_DREQ_SENT) {
-		exchange->interval = rdv_cm_cycles(FIRST_RESEND_US);
-		exchange->resend_at = rte_get_tsc_cycles() + exchange->interval;
-		TAILQ_INSERT_TAIL(&cm->resending, exchange, resending_link);
-	}
-	rdv_soft_mailbox_send(cm->mailbox, &exchange->way, &exchange->last);
+	if (stage == RDV_SOFT_REQ_SENT || stage == RDV_SOFT_REP_SENT || stage == RDV_SOFT_DREQ_SENT)
+		start_sending(cm, exchange);
+	else
+		rdv_soft_mailbox_send(cm->mailbox, &exchange->way, &exchange->last);
 }
 
 void
@@ -179,16 +234,14 @@ void
 rdv_soft_exchanges_tick(struct rdv_soft_cm *cm)
 {
 	uint64_t now = rte_get_tsc_cycles();
-	struct rdv_soft_exchange *exchange;
+	struct rdv_soft_exchange *exchange, *next;
 
 	while ((exchange = TAILQ_FIRST(&cm->released)) != NULL && now >= exchange->forget_at)
 		rdv_soft_exchange_free(cm, exchange);
-	TAILQ_FOREACH(exchange, &cm->resending, resending_link) {
+	RTE_TAILQ_FOREACH_SAFE(exchange, &cm->resending, sending_link, next) {
 		if (now < exchange->resend_at)
 			continue;
-		exchange->interval =
-			RTE_MIN(2 * exchange->interval, rdv_cm_cycles(SLOWEST_RESEND_US));
-		exchange->resend_at = now + exchange->interval;
-		rdv_soft_exchange_repeat(cm, exchange);
+		stop_sending(cm, exchange);
+		start_sending(cm, exchange);
 	}
 }
