@@ -67,6 +67,7 @@ rdmadev_decode = executable('rdmadev-decode', 'decode/main.c', dump_reader,
 
 # The examples use nothing but the installed headers, so that they can be copied.
 example = {'dependencies': rdmadev_dep, 'install': true}
+rdmadev_chat = executable('rdmadev-chat', 'examples/chat.c', kwargs: example)
 rdmadev_daq = executable('rdmadev-daq', 'examples/daq.c', kwargs: example)
 rdmadev_pingpong = executable('rdmadev-pingpong', 'examples/pingpong.c', kwargs: example)
 rdmadev_nvme_target = executable('rdmadev-nvme-target',
@@ -77,5 +78,5 @@ rdmadev_nvme_target = executable('rdmadev-nvme-target',
 )
 install_subdir('examples', install_dir: get_option('datadir') / 'rdmadev')
 
-programs = [rdmadev_daq, rdmadev_decode, rdmadev_nvme_target, rdmadev_perf, rdmadev_pingpong,
-            rdmadev_testpmd]
+programs = [rdmadev_chat, rdmadev_daq, rdmadev_decode, rdmadev_nvme_target, rdmadev_perf,
+            rdmadev_pingpong, rdmadev_testpmd]

@@ -17,6 +17,8 @@ test('perf-parts',
     suite: 'unit',
     kwargs: test_defaults,
 )
+test('chat', python, args: [files('chat.py'), rdmadev_chat, rdmadev_shared], suite: 'unit',
+     kwargs: script_defaults)
 test('daq', python, args: [files('daq.py'), rdmadev_daq], suite: ['unit', 'asan'],
      kwargs: script_defaults)
 test('pingpong', python, args: [files('pingpong.py'), rdmadev_pingpong], suite: 'unit',

@@ -16,6 +16,8 @@ extern struct rdmadev_pd *pd;
 extern struct rdmadev_mr *mr, *region;
 extern struct rdmadev_cq *cq;
 extern struct rdmadev_qp *qp;
+extern struct rdmadev_cm *cm;
+extern struct rdmadev_conn *conn;
 extern struct rdmadev_poller *poller;
 extern struct rdmadev_client *client;
 extern struct rdmadev_mbuf_sender *sender;
