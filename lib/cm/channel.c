@@ -18,29 +18,29 @@
 #define SOFTWARE_NAP_MS 1
 
 int
-rdmadev_cm_create(struct rdmadev *dev, struct rdmadev_cm **result)
+rdmadev_cm_create(struct rdmadev *dev, struct rdmadev_cm **cm)
 {
-	struct rdmadev_cm *cm;
+	struct rdmadev_cm *made;
 	int ret;
 
-	if (dev == NULL || result == NULL)
+	if (dev == NULL || cm == NULL)
 		return rdv_fail(EINVAL, "a channel needs a device, and a place for the handle");
-	cm = rdv_alloc("a connection channel", sizeof(*cm), 0, SOCKET_ID_ANY);
-	if (cm == NULL)
+	made = rdv_alloc("a connection channel", sizeof(*made), 0, SOCKET_ID_ANY);
+	if (made == NULL)
 		return -ENOMEM;
 	rdv_device_lock(dev);
 	ret = rdv_device_check(dev);
 	if (ret == 0)
 		ret = rdv_cm_manager_get(dev);
-	cm->manager = dev->cm;
+	made->manager = dev->cm;
 	rdv_device_unlock(dev);
 	if (ret != 0) {
-		rte_free(cm);
+		rte_free(made);
 		return ret;
 	}
-	TAILQ_INIT(&cm->ready);
-	cm->epoll_fd = cm->event_fd = -1;
-	*result = cm;
+	TAILQ_INIT(&made->ready);
+	made->epoll_fd = made->event_fd = -1;
+	*cm = made;
 	return 0;
 }
 

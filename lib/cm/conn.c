@@ -147,13 +147,13 @@ start(struct rdmadev_conn *conn, struct rdmadev_qp *qp, const struct rdmadev_cm_
 
 int
 rdmadev_connect(struct rdmadev_cm *cm, struct rdmadev_qp *qp, const struct rdmadev_cm_addr *peer,
-		const struct rdmadev_conn_params *params, struct rdmadev_conn **result)
+		const struct rdmadev_conn_params *params, struct rdmadev_conn **conn)
 {
-	struct rdmadev_conn *conn = NULL;
+	struct rdmadev_conn *made = NULL;
 	struct rdmadev *dev;
 	int ret;
 
-	if (cm == NULL || qp == NULL || peer == NULL || result == NULL)
+	if (cm == NULL || qp == NULL || peer == NULL || conn == NULL)
 		return rdv_fail(EINVAL, "connecting needs a channel, a QP, a peer and a result");
 	if (peer->port == 0)
 		return rdv_fail(EINVAL, "the peer's address has no port");
@@ -164,13 +164,13 @@ rdmadev_connect(struct rdmadev_cm *cm, struct rdmadev_qp *qp, const struct rdmad
 	if (ret == 0)
 		ret = check_qp(dev, qp);
 	if (ret == 0) {
-		conn = rdv_conn_new(cm);
-		ret = conn != NULL ? start(conn, qp, peer, params) : -ENOMEM;
+		made = rdv_conn_new(cm);
+		ret = made != NULL ? start(made, qp, peer, params) : -ENOMEM;
 	}
 	if (ret == 0)
-		*result = conn;
-	else if (conn != NULL)
-		rdv_conn_free(conn);
+		*conn = made;
+	else if (made != NULL)
+		rdv_conn_free(made);
 	rdv_cm_manager_unlock(cm->manager);
 	return ret;
 }

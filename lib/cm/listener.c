@@ -10,37 +10,37 @@
 
 int
 rdmadev_listen(struct rdmadev_cm *cm, const struct rdmadev_listen_attr *attr,
-	       struct rdmadev_listener **result)
+	       struct rdmadev_listener **listener)
 {
-	struct rdmadev_listener *listener;
+	struct rdmadev_listener *made;
 	struct rdv_cm_manager *manager;
 	int ret;
 
-	if (cm == NULL || attr == NULL || result == NULL)
+	if (cm == NULL || attr == NULL || listener == NULL)
 		return rdv_fail(EINVAL, "listening needs a channel, attributes and a result");
 	ret = rdv_check_range("the backlog", attr->backlog, 0, MAX_BACKLOG);
 	if (ret != 0)
 		return ret;
-	listener = rdv_alloc("a listener", sizeof(*listener), 0, SOCKET_ID_ANY);
-	if (listener == NULL)
+	made = rdv_alloc("a listener", sizeof(*made), 0, SOCKET_ID_ANY);
+	if (made == NULL)
 		return -ENOMEM;
-	listener->cm = cm;
-	listener->attr = *attr;
+	made->cm = cm;
+	made->attr = *attr;
 	if (attr->backlog == 0)
-		listener->attr.backlog = DEFAULT_BACKLOG;
-	TAILQ_INIT(&listener->requests);
+		made->attr.backlog = DEFAULT_BACKLOG;
+	TAILQ_INIT(&made->requests);
 
 	manager = cm->manager;
 	rdv_device_lock(manager->dev);
 	ret = rdv_device_check(manager->dev);
 	if (ret == 0)
-		ret = manager->ops->listen(listener);
+		ret = manager->ops->listen(made);
 	if (ret == 0) {
-		TAILQ_INSERT_TAIL(&manager->listeners, listener, link);
+		TAILQ_INSERT_TAIL(&manager->listeners, made, link);
 		cm->users++;
-		*result = listener;
+		*listener = made;
 	} else {
-		rte_free(listener);
+		rte_free(made);
 	}
 	rdv_device_unlock(manager->dev);
 	return ret;

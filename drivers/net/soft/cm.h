@@ -19,7 +19,7 @@ struct rdv_soft_letter {
 	struct rdmadev_gid from, to;
 };
 
-int rdv_soft_mailbox_open(struct rdv_cm_manager *manager, struct rdv_soft_mailbox **mailbox);
+int rdv_soft_mailbox_open(struct rdv_cm_manager *manager, struct rdv_soft_mailbox **result);
 void rdv_soft_mailbox_close(struct rdv_soft_mailbox *mailbox);
 
 /* Drops the message if it has no room, like the network. */
@@ -91,7 +91,7 @@ struct rdv_soft_cm {
 
 /* `peer_id` is that of a request that has come, or 0 for one that we make. */
 int rdv_soft_exchange_new(struct rdv_soft_cm *cm, const struct rdmadev_address *way,
-			  rte_be32_t peer_id, struct rdv_soft_exchange **exchange);
+			  rte_be32_t peer_id, struct rdv_soft_exchange **result);
 void rdv_soft_exchange_free(struct rdv_soft_cm *cm, struct rdv_soft_exchange *exchange);
 void rdv_soft_exchange_release(struct rdv_soft_cm *cm, struct rdv_soft_exchange *exchange);
 

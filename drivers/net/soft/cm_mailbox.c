@@ -179,7 +179,7 @@ rdv_soft_mailbox_send(struct rdv_soft_mailbox *mailbox, const struct rdmadev_add
 	struct rdmadev_send_wr wr = {
 		.opcode = RDMADEV_WR_SEND,
 		.flags = RDMADEV_SEND_INLINE,
-		.sge = {(uintptr_t)message, sizeof(*message)},
+		.sge = {.addr = (uintptr_t)message, .length = sizeof(*message)},
 		.ah = way,
 		.remote_qp_num = ROCE_MANAGEMENT_QP,
 		.remote_qkey = CM_QKEY,

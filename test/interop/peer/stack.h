@@ -58,8 +58,8 @@ void stack_connect(const char *ip, uint16_t port, struct terms terms, const void
 
 /* Sends the handshake's last message, if the stack leaves that to the program. */
 void stack_confirm(void);
-void stack_accept(void *conn, struct terms terms, const void *data);
-void stack_reject(void *conn, const void *data);
+void stack_accept(void *request, struct terms terms, const void *data);
+void stack_reject(void *request, const void *data);
 void stack_disconnect(void);
 bool stack_news(struct news *news);
 

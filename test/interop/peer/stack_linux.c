@@ -28,7 +28,7 @@ static struct ibv_mw *window;
 static struct rdma_cm_id *id;
 
 /* Of the connect that is under way. */
-static struct rdma_conn_param request;
+static struct rdma_conn_param asking;
 
 int
 stack_open(int argc __attribute__((unused)), char **argv __attribute__((unused)), void *memory,
@@ -148,7 +148,7 @@ stack_connect(const char *ip, uint16_t port, struct terms terms, const void *dat
 			     1) == 0);
 	must(rdma_resolve_addr(id, NULL, peer->ai_addr, RESOLVE_MS) == 0);
 	freeaddrinfo(peer);
-	request = conn_param(terms, data, CONNECT_DATA);
+	asking = conn_param(terms, data, CONNECT_DATA);
 }
 
 void
@@ -158,20 +158,20 @@ stack_confirm(void)
 }
 
 void
-stack_accept(void *conn, struct terms terms, const void *data)
+stack_accept(void *request, struct terms terms, const void *data)
 {
 	struct rdma_conn_param reply = conn_param(terms, data, ACCEPT_DATA);
 
-	id = conn;
+	id = request;
 	start_qp(terms.initiator_reads);
 	must(rdma_accept(id, &reply) == 0);
 }
 
 void
-stack_reject(void *conn, const void *data)
+stack_reject(void *request, const void *data)
 {
-	must(rdma_reject(conn, data, REJECT_DATA) == 0);
-	must(rdma_destroy_id(conn) == 0);
+	must(rdma_reject(request, data, REJECT_DATA) == 0);
+	must(rdma_destroy_id(request) == 0);
 }
 
 void
@@ -205,7 +205,7 @@ take_event(const struct rdma_cm_event *event, struct news *news)
 		must(rdma_resolve_route(id, RESOLVE_MS) == 0);
 		return false;
 	case RDMA_CM_EVENT_ROUTE_RESOLVED:
-		must(rdma_connect(id, &request) == 0);
+		must(rdma_connect(id, &asking) == 0);
 		return false;
 	case RDMA_CM_EVENT_CONNECT_REQUEST:
 		news->type = NEWS_REQUEST;

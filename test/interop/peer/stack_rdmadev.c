@@ -200,57 +200,57 @@ sge_of(const struct ibv_sge *list, int count, int i)
 }
 
 void
-stack_post_send(struct ibv_send_wr *from)
+stack_post_send(struct ibv_send_wr *wr)
 {
-	struct rdmadev_sge second = sge_of(from->sg_list, from->num_sge, 1);
-	struct rdmadev_send_wr wr = {
-		.wr_id = from->wr_id,
-		.opcode = from->opcode,
-		.flags = (uint8_t)from->send_flags,
-		.imm = from->opcode == IBV_WR_SEND_WITH_INV ? from->invalidate_rkey
-							    : rte_be_to_cpu_32(from->imm_data),
-		.sge = sge_of(from->sg_list, from->num_sge, 0),
-		.num_more = from->num_sge > 1,
+	struct rdmadev_sge second = sge_of(wr->sg_list, wr->num_sge, 1);
+	struct rdmadev_send_wr ours = {
+		.wr_id = wr->wr_id,
+		.opcode = wr->opcode,
+		.flags = (uint8_t)wr->send_flags,
+		.imm = wr->opcode == IBV_WR_SEND_WITH_INV ? wr->invalidate_rkey
+							  : rte_be_to_cpu_32(wr->imm_data),
+		.sge = sge_of(wr->sg_list, wr->num_sge, 0),
+		.num_more = wr->num_sge > 1,
 		.more = &second,
-		.remote_addr = from->wr.rdma.remote_addr,
-		.rkey = from->wr.rdma.rkey,
+		.remote_addr = wr->wr.rdma.remote_addr,
+		.rkey = wr->wr.rdma.rkey,
 	};
 
-	if (wr.opcode == RDMADEV_WR_COMPARE_SWAP || wr.opcode == RDMADEV_WR_FETCH_ADD) {
-		wr.compare_add = from->wr.atomic.compare_add;
-		wr.swap = from->wr.atomic.swap;
-		wr.rkey = from->wr.atomic.rkey;
+	if (ours.opcode == RDMADEV_WR_COMPARE_SWAP || ours.opcode == RDMADEV_WR_FETCH_ADD) {
+		ours.compare_add = wr->wr.atomic.compare_add;
+		ours.swap = wr->wr.atomic.swap;
+		ours.rkey = wr->wr.atomic.rkey;
 	}
-	if (rdmadev_post_send_burst(qp, &wr, 1) != 1)
-		errx(1, "cannot post request %" PRIu64 ": %s", wr.wr_id, rte_strerror(rte_errno));
+	if (rdmadev_post_send_burst(qp, &ours, 1) != 1)
+		errx(1, "cannot post request %" PRIu64 ": %s", ours.wr_id, rte_strerror(rte_errno));
 }
 
 void
-stack_post_recv(struct ibv_recv_wr *from)
+stack_post_recv(struct ibv_recv_wr *wr)
 {
-	struct rdmadev_sge second = sge_of(from->sg_list, from->num_sge, 1);
-	struct rdmadev_recv_wr wr = {from->wr_id, sge_of(from->sg_list, from->num_sge, 0), &second,
-				     from->num_sge > 1};
+	struct rdmadev_sge second = sge_of(wr->sg_list, wr->num_sge, 1);
+	struct rdmadev_recv_wr ours = {wr->wr_id, sge_of(wr->sg_list, wr->num_sge, 0), &second,
+				       wr->num_sge > 1};
 
-	if (rdmadev_post_recv_burst(qp, &wr, 1) != 1)
+	if (rdmadev_post_recv_burst(qp, &ours, 1) != 1)
 		errx(1, "cannot post a receive: %s", rte_strerror(rte_errno));
 }
 
 bool
-stack_poll(struct ibv_wc *to)
+stack_poll(struct ibv_wc *wc)
 {
-	struct rdmadev_wc wc;
+	struct rdmadev_wc ours;
 
-	if (!rdmadev_cq_poll_one(cq, &wc))
+	if (!rdmadev_cq_poll_one(cq, &ours))
 		return false;
-	*to = (struct ibv_wc){
-		.wr_id = wc.wr_id,
-		.status = wc.status,
-		.opcode = wc.opcode,
-		.byte_len = wc.byte_len,
-		.wc_flags = wc.flags,
-		.imm_data = (wc.flags & RDMADEV_WC_WITH_INV) != 0 ? wc.invalidated_rkey
-								  : rte_cpu_to_be_32(wc.imm),
+	*wc = (struct ibv_wc){
+		.wr_id = ours.wr_id,
+		.status = ours.status,
+		.opcode = ours.opcode,
+		.byte_len = ours.byte_len,
+		.wc_flags = ours.flags,
+		.imm_data = (ours.flags & RDMADEV_WC_WITH_INV) != 0 ? ours.invalidated_rkey
+								    : rte_cpu_to_be_32(ours.imm),
 	};
 	return true;
 }
