@@ -125,7 +125,9 @@ lcores_pause(void)
 void
 lcores_resume(void)
 {
-	struct rdmadev_handler handler = {.on_burst = traffic_complete, .budget = settings.burst};
+	/* A poll must take more than an engine delivers in a loop, or the receives run out. */
+	struct rdmadev_handler handler = {.on_burst = traffic_complete,
+					  .budget = RDMADEV_POLLER_MAX_BUDGET};
 	const struct qp *qp;
 	struct cq *cq;
 

@@ -52,7 +52,7 @@ static const struct flag {
 	{"--dev", 'd', "DEVARGS", "the device; default soft. It may be repeated", P_DEVARGS},
 	{"--forward-mode", 0, "MODE", "txonly (default), rxonly, echo, write or read", P_MODE},
 	{"--txpkts", 0, "BYTES", "the message size; default 64", P_BYTES},
-	{"--burst", 0, "N", "requests in a post, completions in a poll; default 64", P_BURST},
+	{"--burst", 0, "N", "requests in a post; default 64", P_BURST},
 	{"--count", 0, "N", "messages for each QP; default no end", P_MESSAGES},
 	{"--nb-cores", 0, "N", "forwarding lcores; default 1", P_CORES},
 	{"--qps", 0, "N", "pairs of QPs on each device, or connections; default 1", P_PAIRS},

@@ -54,8 +54,7 @@ const struct param params[PARAM_COUNT] = {
 
 	[P_MODE] = {"mode", PARAM_CHOICE, .help = "what QPs do", 0, MODE_READ, .choice = mode_name},
 	[P_BYTES] = {"bytes", PARAM_NUMBER, .help = "in each message", 0, MOST_BYTES, 64},
-	[P_BURST] = {"burst", PARAM_NUMBER, .help = "requests in a post, completions in a poll", 1,
-		     MAX_BURST, 64},
+	[P_BURST] = {"burst", PARAM_NUMBER, .help = "requests in a post", 1, MAX_BURST, 64},
 	[P_MESSAGES] = {"messages", PARAM_NUMBER, .help = "how many", 0, MOST_MESSAGES,
 			.kilo = 1000},
 	[P_CORES] = {"cores", PARAM_NUMBER, .help = "forwarding lcores", 1, RTE_MAX_LCORE, 1},

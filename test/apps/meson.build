@@ -27,7 +27,7 @@ test('decode', python, args: [files('decode.py'), rdmadev_decode], suite: ['unit
      kwargs: script_defaults)
 
 foreach name, suites : {'commands': ['asan'], 'mistakes': ['asan'], 'terminal': ['asan'],
-                        'traffic': ['asan', 'tsan'], 'remote': []}
+                        'traffic': ['asan'], 'changes': ['asan', 'tsan'], 'remote': []}
     test('testpmd-' + name, python,
         args: [files('testpmd' / name + '.py'), rdmadev_testpmd, rdmadev_decode],
         suite: ['unit'] + suites,
