@@ -14,6 +14,21 @@
 #define PEER_IDS 4
 #define MAX_STEPS 96
 
+enum goal {
+	ACCEPTED,
+	CONNECTED,
+	DISCONNECTED,
+	REJECTED,
+	GOALS
+};
+
+static const char *const goals[GOALS + 1] = {
+	[ACCEPTED] = "a connection that the peer asked for",
+	[CONNECTED] = "a connection that the application asked for",
+	[DISCONNECTED] = "a disconnection",
+	[REJECTED] = "a rejection",
+};
+
 enum progress {
 	UNANSWERED,
 	CONNECTING,
@@ -29,6 +44,7 @@ static struct scene {
 		struct rdmadev_conn *conn; /* NULL if it is free. */
 		struct rdmadev_qp *qp;
 		enum progress progress;
+		bool active;
 	} slots[SLOTS];
 	struct cm_message heard[MEMORY]; /* The latest first. */
 } scene;
@@ -61,7 +77,8 @@ static void
 draw_request(struct fuzz_input *input, struct cm_req *req)
 {
 	req->service_id = rte_cpu_to_be_64(CM_SERVICE_TCP + PORT + fuzz_one_in(input, 16));
-	req->qp_num = cm_u24_of(PEER_QP);
+	req->qp_num = cm_u24_of(PEER_QP + fuzz_below(input, SLOTS));
+	req->pkey = RTE_BE16(ROCE_DEFAULT_PKEY);
 	req->mtu = cm_mtu_code(PEER_MTU) + fuzz_one_in(input, 16);
 	req->responder_resources = fuzz_byte(input);
 	req->initiator_depth = fuzz_byte(input);
@@ -90,7 +107,7 @@ draw_message(struct fuzz_input *input, struct cm_message *message)
 	if (attribute == CM_REQ) {
 		draw_request(input, &message->req);
 	} else if (attribute == CM_REP) {
-		message->rep.qp_num = cm_u24_of(PEER_QP);
+		message->rep.qp_num = cm_u24_of(PEER_QP + fuzz_below(input, SLOTS));
 		message->rep.responder_resources = fuzz_byte(input);
 		message->rep.initiator_depth = fuzz_byte(input);
 	} else if (attribute == CM_REJ) {
@@ -202,6 +219,9 @@ take_event(const struct rdmadev_cm_event *event)
 	} else {
 		assert_true(slot->progress < ESTABLISHED && event->error < 0);
 	}
+	fuzz_reach(slot->active ? CONNECTED : ACCEPTED, event->type == RDMADEV_CM_ESTABLISHED);
+	fuzz_reach(DISCONNECTED, event->type == RDMADEV_CM_DISCONNECTED);
+	fuzz_reach(REJECTED, event->type == RDMADEV_CM_REJECTED);
 	slot->progress = event->type == RDMADEV_CM_ESTABLISHED ? ESTABLISHED : OVER;
 }
 
@@ -248,6 +268,7 @@ act(struct fuzz_input *input)
 	if (slot->conn == NULL) {
 		slot->qp = make_qp();
 		slot->progress = CONNECTING;
+		slot->active = true;
 		assert_done(rdmadev_connect(scene.cm, slot->qp,
 					    &(struct rdmadev_cm_addr){peer.gid, PORT}, &params,
 					    &slot->conn));
@@ -290,4 +311,4 @@ run(struct fuzz_input *input)
 	peer_finish();
 }
 
-const struct fuzz_target fuzz_cm = {"cm", run, fuzz_sow_noise, peer_start, peer_stop, 1000};
+const struct fuzz_target fuzz_cm = {"cm", run, fuzz_sow_noise, peer_start, peer_stop, 1000, goals};

@@ -21,6 +21,21 @@
 #define MLX5_READ 0x10
 #define TRANSCRIPT_BYTES (4 << 20)
 
+enum goal {
+	KERNEL,
+	COMPRESSED,
+	SCATTERED,
+	REFUSED,
+	GOALS
+};
+
+static const char *const goals[GOALS + 1] = {
+	[KERNEL] = "a vector kernel, if the CPU has one",
+	[COMPRESSED] = "a compressed run",
+	[SCATTERED] = "a payload from a CQE",
+	[REFUSED] = "an impossible counter",
+};
+
 /* The positions of the requests for which no CQE has been written, oldest first. */
 struct waiting {
 	uint16_t positions[MAX_QUEUE_SLOTS];
@@ -36,7 +51,7 @@ static struct scene {
 	struct end {
 		struct rdmadev_qp *qp;
 		struct waiting sends, receives;
-		bool shows_all, retiring;
+		bool shows_all, xrc, retiring;
 	} ends[QPS];
 	uint32_t retired;
 } scene;
@@ -52,6 +67,8 @@ static struct segment send_wqes[MAX_QUEUE_SLOTS][SEGMENTS], recv_wqes[MAX_QUEUE_
 static uint8_t *buffers[SEGMENTS];
 static struct rdmadev_wc *output;
 static uint64_t *output_ticks;
+
+static bool has_vector_path;
 
 /* All that the scalar path has shown. */
 static struct {
@@ -136,6 +153,11 @@ attach_qp(struct fuzz_input *input, uint32_t index)
 		.hand_back = hand_back,
 	};
 
+	/* XRC takes all of a CQ's receives off the kernels, so it is rare. */
+	if (index == QPS - 1 && scene.puppet.format->srq_numbers && fuzz_one_in(input, 8)) {
+		geometry.by_srq_number = end->xrc = true;
+		attr.send_cq = NULL;
+	}
 	geometry.send.wqes = send_wqes;
 	geometry.recv.wqes = recv_wqes;
 	assert_done(rdmadev_qp_attach(&geometry, &attr, &end->qp));
@@ -190,7 +212,7 @@ post(struct end *end, bool send, struct rdmadev_record record)
 	uint16_t position = queue->next;
 
 	record.wr_id = ledger_next_id();
-	record.length = REQUEST_BYTES;
+	record.length = 2 * BUFFER_BYTES; /* What a read can scatter to. */
 	if (!ledger_has_room() || queue->count == MAX_QUEUE_SLOTS)
 		return;
 	if (queue == &scene.shared) {
@@ -243,6 +265,7 @@ report_on(struct end *end, bool send, uint32_t skipped, struct rdv_report *repor
 		return false;
 	skipped %= queue->count;
 	*report = success_of(end->qp, send, queue->positions[skipped]);
+	report->src_qp = end->xrc ? rdmadev_qp_num(end->qp) : 0; /* mlx4 names the SRQ there. */
 	kept = send ? 0 : skipped;
 	memmove(queue->positions + kept, queue->positions + skipped + 1,
 		(queue->count - skipped - 1) * sizeof(queue->positions[0]));
@@ -281,10 +304,11 @@ write_run(struct fuzz_input *input)
 	}
 }
 
-/* Out of order, failed, or with any bits flipped. */
+/* Out of order, failed, with a payload, or with any bits flipped. */
 static void
 write_odd_one(struct fuzz_input *input)
 {
+	static const uint8_t payload[RDMADEV_SLOT_MAX / 2] = {1, 2, 3};
 	const struct rdv_format *format = scene.puppet.format;
 	uint32_t queue = fuzz_below(input, 2 * QPS), skipped = fuzz_below(input, 4);
 	uint8_t status = fuzz_byte(input), *cqe;
@@ -296,6 +320,10 @@ write_odd_one(struct fuzz_input *input)
 	if (status < RDMADEV_WC_STATUS_COUNT &&
 	    format->carries_status(status, queue == 2 * DATAGRAM_QP))
 		report.status = status;
+	if (status > INT8_MAX && format->scatter != NULL) {
+		report.payload = payload;
+		report.byte_len = status % (scene.puppet.desc.slot_size / 2 + 1);
+	}
 	cqe = write_cqe(&report);
 	for (uint32_t flips = fuzz_below(input, 3); flips > 0; flips--) {
 		/* The fields that matter most are near the end. */
@@ -416,6 +444,10 @@ strike_scene(void)
 		poll_burst(MAX_BURST, false);
 	}
 	stats = puppet_stats(&scene.puppet);
+	fuzz_reach(KERNEL, stats.vector_cqes != 0 || !has_vector_path);
+	fuzz_reach(COMPRESSED, stats.compressed_cqes != 0);
+	fuzz_reach(SCATTERED, buffers[0][0] != 0);
+	fuzz_reach(REFUSED, stats.bad_counter != 0);
 	stats.vector_cqes = 0;
 	must_agree("a statistic", &stats, sizeof(stats));
 	must_agree("the ring", ring->base, (size_t)ring->slots * ring->slot_size);
@@ -455,6 +487,8 @@ start(void)
 {
 	const struct segment control = {RTE_BE32(MLX5_READ), RTE_BE32(SEGMENTS), 0};
 
+	for (int path = RDMADEV_PATH_SCALAR + 1; path < RDMADEV_PATH_COUNT; path++)
+		has_vector_path |= rdmadev_path_supported(path);
 	output = guarded_alloc(MAX_BURST * sizeof(*output));
 	output_ticks = guarded_alloc(MAX_BURST * sizeof(*output_ticks));
 	for (size_t i = 0; i < SEGMENTS; i++) {
@@ -469,4 +503,4 @@ start(void)
 	}
 }
 
-const struct fuzz_target fuzz_cqe = {"cqe", run, fuzz_sow_noise, start, .short_run = 2000};
+const struct fuzz_target fuzz_cqe = {"cqe", run, fuzz_sow_noise, start, .short_run = 2000, goals};

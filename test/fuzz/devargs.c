@@ -12,6 +12,19 @@
 
 #define MOST_ENGINES 2 /* More only take longer to open. */
 
+enum goal {
+	OPENED,
+	NAMED,
+	ADDRESS,
+	GOALS
+};
+
+static const char *const goals[GOALS + 1] = {
+	[OPENED] = "a software adapter",
+	[NAMED] = "an adapter found by its name",
+	[ADDRESS] = "an address",
+};
+
 static int
 scan_mock(rdv_adapter_fn *found, void *arg)
 {
@@ -32,6 +45,7 @@ open_mock(struct rdmadev *dev __rte_unused, const char *args)
 {
 	int ret = rdv_devargs_parse(args, NULL, 0);
 
+	fuzz_reach(NAMED, true);
 	return ret != 0 ? ret : rdv_fail(ENOTSUP, "the mock driver opens nothing");
 }
 
@@ -78,6 +92,7 @@ try_to_open(const char *driver, const char *args)
 		assert_string_not_equal(rdmadev_last_error(), unexplained);
 		return;
 	}
+	fuzz_reach(OPENED, true);
 	assert_done(rdmadev_cq_create(dev, &(struct rdmadev_cq_attr){.size = 100}, &cq));
 	assert_int_equal(rdmadev_cq_peek(cq, 1), 0);
 	assert_done(rdmadev_cq_destroy(cq));
@@ -93,6 +108,7 @@ read_address(const char *text)
 
 	if (rdmadev_cm_addr_parse(text, 1, &first) != 0)
 		return;
+	fuzz_reach(ADDRESS, true);
 	assert_done(rdmadev_cm_addr_parse(rdmadev_cm_addr_text(&first, written), 1, &second));
 	assert_memory_equal(&first.ip, &second.ip, sizeof(first.ip));
 	assert_int_equal(first.port, second.port);
@@ -134,4 +150,4 @@ sow(fuzz_seed_fn *add)
 		add(seeds[i], strlen(seeds[i]));
 }
 
-const struct fuzz_target fuzz_devargs = {"devargs", run, sow, start, .short_run = 2000};
+const struct fuzz_target fuzz_devargs = {"devargs", run, sow, start, .short_run = 2000, goals};

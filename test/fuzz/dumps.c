@@ -12,6 +12,17 @@
 	(RDMADEV_EXPLAIN_ETHERNET | RDMADEV_EXPLAIN_TIMESTAMPS | RDMADEV_EXPLAIN_DATAGRAM)
 #define LARGE_SLOTS 0x80
 
+enum goal {
+	FOUND,
+	CUT_OFF,
+	GOALS
+};
+
+static const char *const goals[GOALS + 1] = {
+	[FOUND] = "a whole dump",
+	[CUT_OFF] = "a dump that is cut off",
+};
+
 struct reading {
 	struct search search;
 	uint32_t flags;
@@ -63,6 +74,7 @@ account(void *context, unsigned long line, size_t bytes)
 	struct reading *reading = context;
 
 	assert_in_range(line, reading->line, reading->log_bytes);
+	fuzz_reach(CUT_OFF, bytes != reading->search.slot_size);
 	reading->line = line;
 	reading->slot_bytes += bytes;
 	assert_true(reading->may_unfold || 2 * reading->slot_bytes <= reading->log_bytes);
@@ -90,6 +102,7 @@ take_slot(void *context, unsigned long line, const uint8_t *slot)
 {
 	const struct reading *reading = context;
 
+	fuzz_reach(FOUND, true);
 	account(context, line, reading->search.slot_size);
 	explain(reading, slot);
 }
@@ -143,4 +156,4 @@ sow(fuzz_seed_fn *add)
 	globfree(&paths);
 }
 
-const struct fuzz_target fuzz_dumps = {"dumps", run, sow, .short_run = 5000};
+const struct fuzz_target fuzz_dumps = {"dumps", run, sow, .short_run = 5000, goals};

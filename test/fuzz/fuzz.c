@@ -9,6 +9,8 @@ const struct fuzz_target *const fuzz_targets[] = {
 	&fuzz_cqe, &fuzz_roce, &fuzz_cm, &fuzz_devargs, &fuzz_dumps, NULL,
 };
 
+static uint32_t goals_reached;
+
 void
 fuzz_init(void)
 {
@@ -23,6 +25,21 @@ fuzz_run(const struct fuzz_target *target, const uint8_t *bytes, size_t length)
 
 	target->run(&(struct fuzz_input){bytes, bytes + length});
 	assert_int_equal(harness_live_allocations(), allocations);
+}
+
+void
+fuzz_reach(unsigned int goal, bool reached)
+{
+	goals_reached |= (uint32_t)reached << goal;
+}
+
+uint32_t
+fuzz_take_reached(void)
+{
+	uint32_t reached = goals_reached;
+
+	goals_reached = 0;
+	return reached;
 }
 
 void

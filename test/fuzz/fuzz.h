@@ -22,7 +22,9 @@ struct fuzz_target {
 	void (*sow)(fuzz_seed_fn *add); /* Makes the inputs from which mutation starts. */
 	void (*start)(void);		/* Optional, like the next: for what all runs share. */
 	void (*stop)(void);
-	unsigned int short_run; /* How many inputs the test suite tries. */
+	unsigned int short_run; /* How many inputs the test suite tries... */
+	const char *const
+		*goals; /* ...which must get this far; see fuzz_reach(). Ends with NULL. */
 };
 
 extern const struct fuzz_target fuzz_cm, fuzz_cqe, fuzz_devargs, fuzz_dumps, fuzz_roce;
@@ -35,6 +37,12 @@ void fuzz_init(void);
 
 /* Also fails if the library has not freed what it allocated. */
 void fuzz_run(const struct fuzz_target *target, const uint8_t *bytes, size_t length);
+
+/* Notes that an input has met a goal. A target that is turned away at the door finds nothing. */
+void fuzz_reach(unsigned int goal, bool reached);
+
+/* Returns a bit for each goal that was met since the last call. */
+uint32_t fuzz_take_reached(void);
 
 /* Random bytes: enough for a target that reads its input as a script, in which all is valid. */
 void fuzz_sow_noise(fuzz_seed_fn *add);

@@ -1,7 +1,8 @@
 # SPDX-License-Identifier: BSD-3-Clause
 fuzz_deps = [puppet_dep, site_dep]
 fuzz_targets = static_library('fuzz',
-    'cm.c', 'cqe.c', 'devargs.c', 'dumps.c', 'fuzz.c', 'ledger.c', 'peer.c', 'roce.c', dump_reader,
+    'cm.c', 'cqe.c', 'devargs.c', 'dumps.c', 'fuzz.c', 'ledger.c', 'peer.c', 'peer_host.c',
+    'roce.c', dump_reader,
     c_args: '-DCQE_DUMPS="@0@"'.format(meson.current_source_dir() / '../apps/cqe-dumps'),
     include_directories: [internal_includes, include_directories('..', '../../app')],
     dependencies: [dpdk, cmocka],

@@ -40,6 +40,9 @@ struct roce_bth *frame_begin_roce(struct frame *frame, uint8_t opcode, uint32_t 
 /* Sends a copy with right checksums. The input may damage it before those are made, and after. */
 void peer_send(struct fuzz_input *input, struct frame frame);
 
+/* Sends ARP, an echo request, neighbour discovery, or any bytes. */
+void peer_send_other(struct fuzz_input *input);
+
 /* Runs the adapter for a while. Its RoCE packets must be sound, and go to `heard` if that is set.
  */
 void peer_listen(void (*heard)(const struct rdv_soft_packet *packet));

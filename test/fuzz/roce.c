@@ -3,12 +3,8 @@
  * What the software adapter takes from the wire: RoCEv2, ARP, neighbour discovery and echo. The
  * input is a script of frames, posts and polls. Memory that a peer may not touch is protected.
  */
-#include <netinet/icmp6.h>
-#include <netinet/ip_icmp.h>
 #include <sys/mman.h>
 #include <unistd.h>
-
-#include <rte_arp.h>
 
 #include "ledger.h"
 #include "peer.h"
@@ -21,6 +17,23 @@
 #define MAX_MESSAGE (4 * PEER_MTU)
 #define MAX_TRAIN 40
 #define MAX_STEPS 128
+
+enum goal {
+	RECEIVED,
+	WRITTEN,
+	FETCHED,
+	SERVED,
+	ECHOED,
+	GOALS
+};
+
+static const char *const goals[GOALS + 1] = {
+	[RECEIVED] = "a receive",
+	[WRITTEN] = "a write with immediate",
+	[FETCHED] = "a read or atomic of ours that completed",
+	[SERVED] = "a read response",
+	[ECHOED] = "an echo reply",
+};
 
 /* The closed page has no access, nor have those between. */
 enum page {
@@ -58,6 +71,7 @@ static const struct kind {
 };
 
 #define QPS RTE_DIM(kinds)
+#define RELIABLE_QPS 2
 
 static uint8_t *pages;
 static size_t page_bytes;
@@ -73,6 +87,8 @@ static struct scene {
 	struct end {
 		struct rdmadev_qp *qp;
 		uint32_t request_psn, response_psn; /* The next that an orderly peer would send. */
+		uint32_t fetch_psn, fetch_bytes;    /* Of the adapter's last read or atomic. */
+		bool fetch_is_atomic;
 	} ends[QPS];
 	uint32_t retired;
 } scene;
@@ -98,8 +114,9 @@ register_memory(void)
 	}
 }
 
+/* The peer's QPs have the same numbers. */
 static void
-create_end(uint32_t index, enum rdmadev_qp_state state, const struct rdmadev_qp_params *params)
+create_end(uint32_t index, enum rdmadev_qp_state state, struct rdmadev_qp_params params)
 {
 	const struct kind *kind = &kinds[index];
 	struct end *end = &scene.ends[index];
@@ -117,10 +134,11 @@ create_end(uint32_t index, enum rdmadev_qp_state state, const struct rdmadev_qp_
 		.qp_num = FIRST_QP + index,
 	};
 
-	*end = (struct end){NULL, FIRST_PSN, FIRST_PSN};
+	*end = (struct end){.request_psn = FIRST_PSN, .response_psn = FIRST_PSN};
 	assert_done(rdmadev_qp_create(peer.site->pd, &attr, &end->qp));
+	params.remote_qp_num = attr.qp_num;
 	if (kind->type != RDMADEV_QP_UD)
-		assert_done(rdmadev_qp_modify(end->qp, state, params));
+		assert_done(rdmadev_qp_modify(end->qp, state, &params));
 }
 
 static void
@@ -129,11 +147,8 @@ set_scene(struct fuzz_input *input)
 	static const uint32_t offloads[] = {0, RDMADEV_CQ_INLINE_SCATTER, RDMADEV_CQ_COMPRESSION};
 	struct rdmadev_cq_attr cq = {.size = 2 * QPS * DEPTH, .flags = RDMADEV_CQ_MANUAL_PROGRESS};
 	struct rdmadev_srq_attr srq = {.depth = DEPTH, .max_sge = 2, .hand_back = ledger_hand_back};
-	struct rdmadev_qp_params params = {.remote_qp_num = FIRST_QP,
-					   .recv_psn = FIRST_PSN,
-					   .send_psn = FIRST_PSN,
-					   .mtu = PEER_MTU,
-					   .rnr_timer = 1};
+	struct rdmadev_qp_params params = {
+		.recv_psn = FIRST_PSN, .send_psn = FIRST_PSN, .mtu = PEER_MTU, .rnr_timer = 1};
 
 	scene = (struct scene){0};
 	peer_choose(input);
@@ -149,7 +164,24 @@ set_scene(struct fuzz_input *input)
 	assert_done(rdmadev_srq_create(peer.site->pd, &srq, &scene.srq));
 	assert_done(rdmadev_ah_create(peer.site->pd, &params.address, &scene.ah));
 	for (uint32_t i = 0; i < QPS; i++)
-		create_end(i, fuzz_one_in(input, 16) ? RDMADEV_QP_RTR : RDMADEV_QP_RTS, &params);
+		create_end(i, fuzz_one_in(input, 16) ? RDMADEV_QP_RTR : RDMADEV_QP_RTS, params);
+}
+
+static void
+hear(const struct rdv_soft_packet *packet)
+{
+	struct end *end = &scene.ends[(rdv_soft_dest_qp(packet) - FIRST_QP) % QPS];
+	const struct roce_reth *reth = rdv_soft_extension(packet);
+
+	if ((packet->traits & (ROCE_IS_READ | ROCE_IS_ATOMIC)) == 0)
+		return;
+	if ((packet->traits & ROCE_IS_RESPONSE) != 0) {
+		fuzz_reach(SERVED, packet->length != 0);
+		return;
+	}
+	end->fetch_psn = packet->psn;
+	end->fetch_is_atomic = (packet->traits & ROCE_IS_ATOMIC) != 0;
+	end->fetch_bytes = end->fetch_is_atomic ? 0 : rte_be_to_cpu_32(reth->length);
 }
 
 /* Mostly one of a few, so that a packet's and a request's can match. */
@@ -211,7 +243,7 @@ post_sends(struct fuzz_input *input)
 		if (rdmadev_post_send_burst(scene.ends[index].qp, &wr, 1) == 1)
 			ledger_posted((wr.flags & RDMADEV_SEND_SIGNALED) != 0);
 	}
-	peer_listen(NULL);
+	peer_listen(hear);
 }
 
 static rte_be32_t
@@ -304,58 +336,26 @@ send_roce(struct fuzz_input *input)
 	}
 }
 
+/* The whole response to the adapter's last read or atomic, which chance would seldom make. */
 static void
-send_arp(struct fuzz_input *input)
+send_response(struct fuzz_input *input)
 {
-	struct frame frame;
-	struct rte_arp_hdr *arp = frame_begin(&frame, RTE_ETHER_TYPE_ARP, sizeof(*arp));
-	rte_be32_t own = rdv_soft_gid_ipv4(&peer.adapter_gid);
-
-	*arp = (struct rte_arp_hdr){RTE_BE16(RTE_ARP_HRD_ETHER),
-				    RTE_BE16(RTE_ETHER_TYPE_IPV4),
-				    RTE_ETHER_ADDR_LEN,
-				    sizeof(own),
-				    rte_cpu_to_be_16(RTE_ARP_OP_REQUEST + fuzz_below(input, 2)),
-				    {.arp_sha = {{2}}, .arp_tip = own}};
-	arp->arp_data.arp_sip = own ^ rte_cpu_to_be_32(fuzz_byte(input));
-	peer_send(input, frame);
-}
-
-/* An echo request or a discovery message, with a target and then any options. */
-static void
-send_icmp(struct fuzz_input *input)
-{
-	static const uint8_t types[] = {ICMP6_ECHO_REQUEST, ND_NEIGHBOR_SOLICIT,
-					ND_NEIGHBOR_ADVERT};
-	uint32_t options = fuzz_below(input, 32);
-	uint32_t length = sizeof(struct nd_neighbor_solicit) + options;
-	struct frame frame;
-	uint8_t *message =
-		frame_begin_ip(&frame, peer.ipv6 ? IPPROTO_ICMPV6 : IPPROTO_ICMP, length);
-	struct rdmadev_gid target = peer.adapter_gid;
-
-	message[0] = peer.ipv6 ? FUZZ_PICK(input, types) : ICMP_ECHO;
-	target.bytes[sizeof(target) - 1] ^= fuzz_below(input, 4);
-	memcpy(message + offsetof(struct nd_neighbor_solicit, nd_ns_target), &target,
-	       sizeof(target));
-	fuzz_fill(input, message + length - options, options);
-	peer_send(input, frame);
-}
-
-static void
-send_other(struct fuzz_input *input)
-{
-	static const uint16_t types[] = {RTE_ETHER_TYPE_IPV4, RTE_ETHER_TYPE_IPV6,
-					 RTE_ETHER_TYPE_ARP, RTE_ETHER_TYPE_VLAN};
-	uint32_t length = fuzz_below(input, 128);
+	static const uint8_t opcodes[2][2] = {{ROCE_READ_MIDDLE, ROCE_READ_LAST},
+					      {ROCE_READ_FIRST, ROCE_READ_ONLY}};
+	uint32_t index = fuzz_below(input, RELIABLE_QPS);
+	struct end *end = &scene.ends[index];
+	uint32_t packets = roce_packets(end->fetch_bytes, rte_log2_u32(PEER_MTU));
 	struct frame frame;
 
-	if (!fuzz_one_in(input, 4)) {
-		(!peer.ipv6 && fuzz_one_in(input, 2) ? send_arp : send_icmp)(input);
-		return;
+	end->response_psn = end->fetch_psn;
+	for (uint32_t i = 0; i < packets; i++) {
+		uint8_t opcode = end->fetch_is_atomic ? ROCE_ATOMIC_ACKNOWLEDGE
+						      : opcodes[i == 0][i == packets - 1];
+
+		frame_begin_roce(&frame, opcode, FIRST_QP + index, end->response_psn++,
+				 RTE_MIN(end->fetch_bytes - i * PEER_MTU, PEER_MTU));
+		peer_send(input, frame);
 	}
-	fuzz_fill(input, frame_begin(&frame, FUZZ_PICK(input, types), length), length);
-	peer_send(input, frame);
 }
 
 static void
@@ -365,10 +365,18 @@ poll_once(struct fuzz_input *input __rte_unused)
 	struct rdmadev_event event;
 	uint16_t count;
 
-	peer_listen(NULL);
+	peer_listen(hear);
 	rdmadev_event_poll(peer.site->dev, &event, 1);
 	count = rdmadev_cq_poll_burst(scene.cq, wc, RTE_DIM(wc));
 	scene.retired += ledger_complete(wc, count);
+	for (uint16_t i = 0; i < count; i++) {
+		if (wc[i].status != RDMADEV_WC_SUCCESS || wc[i].byte_len == 0)
+			continue;
+		fuzz_reach(RECEIVED, wc[i].opcode == RDMADEV_WC_RECV);
+		fuzz_reach(WRITTEN, wc[i].opcode == RDMADEV_WC_RECV_WRITE_IMM);
+		fuzz_reach(FETCHED,
+			   wc[i].opcode >= RDMADEV_WC_READ && wc[i].opcode <= RDMADEV_WC_FETCH_ADD);
+	}
 }
 
 static void
@@ -397,6 +405,7 @@ strike_scene(void)
 	assert_done(rdmadev_mr_deregister(scene.local_mr));
 	assert_done(rdmadev_pd_destroy(scene.foreign_pd));
 	peer_finish();
+	fuzz_reach(ECHOED, site_counter(peer.site, "echo_replies") != 0);
 	ledger_close();
 }
 
@@ -404,8 +413,8 @@ static void
 run(struct fuzz_input *input)
 {
 	static void (*const steps[])(struct fuzz_input *) = {
-		send_roce,     send_roce,  send_roce,  send_roce,
-		post_receives, post_sends, send_other, poll_once,
+		send_roce,  send_roce,	     send_roce, send_roce,     post_receives,
+		post_sends, peer_send_other, poll_once, send_response,
 	};
 
 	set_scene(input);
@@ -426,4 +435,4 @@ start(void)
 	peer_start();
 }
 
-const struct fuzz_target fuzz_roce = {"roce", run, fuzz_sow_noise, start, peer_stop, 3000};
+const struct fuzz_target fuzz_roce = {"roce", run, fuzz_sow_noise, start, peer_stop, 3000, goals};

@@ -48,6 +48,7 @@ run_target(void **state)
 {
 	const struct fuzz_target *target = *state;
 	uint64_t random = harness_seed();
+	uint32_t reached;
 
 	if (target->start != NULL)
 		target->start();
@@ -63,6 +64,10 @@ run_target(void **state)
 	}
 	if (target->stop != NULL)
 		target->stop();
+	reached = fuzz_take_reached();
+	for (unsigned int i = 0; target->goals[i] != NULL; i++)
+		if ((reached >> i & 1) == 0)
+			fail_here("no input led to %s", target->goals[i]);
 }
 
 int
