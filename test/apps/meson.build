@@ -39,3 +39,5 @@ test('testpmd-drivers', python,
     suite: 'unit',
     kwargs: script_defaults,
 )
+test('nvme-target', python, args: [files('nvme_target.py'), rdmadev_nvme_target],
+     suite: ['unit', 'asan'], kwargs: script_defaults)

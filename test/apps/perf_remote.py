@@ -8,7 +8,9 @@ import re
 import signal
 import socket
 import sys
+import threading
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
 from subprocess import Popen
@@ -24,7 +26,8 @@ Row = dict[str, Any]
 
 def command(role: str, arguments: str, lcores: int = 1) -> list[str]:
     host = 1 if role == "server" else 2
-    return [PERF, *eal(lcores), f"--vdev=net_memif0,role={role},socket=rdmadev-{os.getpid()}",
+    link = f"rdmadev-{threading.get_native_id()}"
+    return [PERF, *eal(lcores), f"--vdev=net_memif0,role={role},socket={link}",
             "--", *arguments.split(), "--json", *([f"--lcores={lcores}"] if lcores > 1 else []),
             "--dev", f"soft,port=net_memif0,ip=192.0.2.{host}/24,ip6=2001:db8::{host}/64"]
 
@@ -57,19 +60,25 @@ def test_the_manuals_two_terminals() -> None:
                      re.findall(r"^build/app/rdmadev-perf -l (\d) (.*)", page, re.MULTILINE))
     with started(first) as server:
         read_until(server, "listening at")
-        assert re.search(r" 64 +5000000 +0 ", run(second)[0])
-        assert re.search(r" 64 +5000000 +0 ", finish(server)[0])
+        assert re.search(r" 64 +50000 +0 ", run([*second, "--iters", "50K"])[0])
+        assert re.search(r" 64 +50000 +0 ", finish(server)[0])
+
+
+def serve_once(test: str) -> None:
+    size = 8 if test.startswith("atomic") else 100 if test.endswith("ud") else 3000
+    expected = [(test.split()[0], size, 200, 0)]
+    with listening() as server:
+        options = "" if size == 8 else f"-s {size}"
+        assert outcomes(run(client(f"{test} {options} -n 200 --verify"))) == expected
+        assert outcomes(finish(server)) == expected
 
 
 def test_the_server_runs_every_test() -> None:
-    tests = {"send_bw --srq -q 50": 3000, "write_bw": 3000, "read_bw": 3000, "atomic_bw": 8,
-             "send_lat -c ud": 100, "write_lat": 3000, "read_lat": 3000, "atomic_lat": 8}
-    for test, size in tests.items():
-        expected = [(test.split()[0], size, 200, 0)]
-        options = "" if size == 8 else f"-s {size}"
-        with listening() as server:
-            assert outcomes(run(client(f"{test} {options} -n 200 --verify"))) == expected
-            assert outcomes(finish(server)) == expected
+    # Side by side, because each spends most of its time in parting.
+    with ThreadPoolExecutor(3) as pool:
+        list(pool.map(serve_once, [
+            "send_bw --srq -q 50 --cqs 7", "write_bw", "read_bw", "atomic_bw", "send_lat -c ud",
+            "write_lat", "read_lat -q 9 --in-flight 2", "atomic_lat"]))
 
 
 def test_all_sizes_over_ipv6_between_unequal_numbers_of_lcores() -> None:

@@ -7,6 +7,8 @@ interop_programs = {
     'RDMADEV_TESTPMD': rdmadev_testpmd,
 }
 if has_rdma_core
+    interop_programs += {'NVME_TARGET_WITH_VERBS': rdmadev_nvme_target,
+                         'PERF_WITH_VERBS': rdmadev_perf}
     interop_programs += {'CONFORMANCE': conformance, 'DAQ': rdmadev_daq, 'LINK_TEST': link_test}
     peer = files('peer/main.c', 'peer/operations.c')
     interop_programs += {

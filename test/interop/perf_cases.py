@@ -5,7 +5,7 @@ import json
 import os
 
 from lab import (GUEST_GID_INDEX, GUEST_IP, KERNEL_IP, SOFT_IP, GuestJob, guest_eal, host_eal,
-                 in_guest, soft, wait_for_rdma_listener, wait_for_tcp_listener)
+                 in_guest, program, soft, wait_for_rdma_listener, wait_for_tcp_listener)
 from programs import finish, read_until, run, started
 
 PERF = os.environ["RDMADEV_PERF"]
@@ -20,8 +20,8 @@ def on_host(arguments: str, version: int = 4) -> list[str]:
 
 
 def on_rxe(arguments: str) -> list[str]:
-    return [PERF, *guest_eal(), "--", *arguments.split(), "--timeout", "60", "--json",
-            "--dev", "verbs,name=rxe0"]
+    return [program("PERF_WITH_VERBS"), *guest_eal(), "--", *arguments.split(), "--timeout", "60",
+            "--json", "--dev", "verbs,name=rxe0"]
 
 
 def check(output: str, results: int = 1) -> None:
