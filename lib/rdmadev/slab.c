@@ -10,8 +10,12 @@
 #include "rdmadev/alloc.h"
 #include "rdmadev/slab.h"
 
+#define MOST_CELLS 64u /* One for each bit of `used`. */
+#ifdef __SANITIZE_ADDRESS__
+#define SLAB_BYTES 0u /* A slab for each object, so that the sanitizer sees each one freed. */
+#else
 #define SLAB_BYTES (64u << 10) /* At most, unless one object is larger. */
-#define MOST_CELLS 64u	       /* One for each bit of `used`. */
+#endif
 
 struct slab {
 	LIST_ENTRY(slab) link;

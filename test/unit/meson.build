@@ -16,4 +16,4 @@ test('allocations',
 subdir('differential')
 
 test('slab', executable('slab', 'slab.c', dependencies: [harness_dep, rdmadev_internal_dep]),
-     suite: ['unit', 'asan'], kwargs: test_defaults)
+     suite: 'unit', kwargs: test_defaults)
