@@ -52,7 +52,11 @@ struct worker {
 static struct site sites[2];
 static struct worker workers[LCORES];
 static struct rdmadev_cm_addr server_addr;
+#ifdef __SANITIZE_THREAD__
+static unsigned int connections = 15;
+#else
 static unsigned int connections = 60;
+#endif
 /* Atomic. */
 static unsigned int clients_done, links;
 
