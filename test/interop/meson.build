@@ -32,4 +32,5 @@ endforeach
 
 # Alone, because the emulated guest is slow enough as it is.
 test('interop', find_program('python3'), args: files('run.py'), env: interop_env,
-     depends: interop_depends, suite: 'interop', is_parallel: false, kwargs: test_defaults)
+     depends: interop_depends, suite: 'interop', is_parallel: false,
+     kwargs: test_defaults + {'timeout': 600})
