@@ -110,7 +110,7 @@ announce_start(unsigned int qp_count)
 		unsigned int found = 0;
 
 		FOR_EACH(cq, &cqs) {
-			if (cq->lcore != lcore)
+			if (cq->lcore != lcore || cq->qp_count + listeners.count == 0)
 				continue;
 			if (found++ == 0)
 				printf("  lcore %u polls CQ %u", lcore->id, cq->id);
@@ -320,12 +320,6 @@ command_set_qp_fwd(const struct value *args)
 	return 0;
 }
 
-static bool
-needs_larger_buffers(const struct qp *qp)
-{
-	return qp->peer != NULL && qp->plan.srq == NULL && qp->window.size < settings.size;
-}
-
 static int
 command_set_txpkts(const struct value *args)
 {
@@ -335,7 +329,7 @@ command_set_txpkts(const struct value *args)
 
 	settings.size = args[P_BYTES].number;
 	FOR_EACH(qp, &qps) {
-		if (!needs_larger_buffers(qp))
+		if (qp->peer == NULL || qp_suits_size(qp))
 			continue;
 		if (qp_reset(qp)) {
 			settings.size = before;
@@ -344,7 +338,8 @@ command_set_txpkts(const struct value *args)
 		renewed = true;
 	}
 	if (renewed)
-		printf("The pairs of QPs are new, with buffers of %u bytes\n", settings.size);
+		printf("The pairs of QPs are new, with buffers and depths for %u bytes\n",
+		       settings.size);
 	return 0;
 }
 

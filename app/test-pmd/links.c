@@ -154,6 +154,14 @@ plan_again(const struct qp *qp)
 	return plan;
 }
 
+bool
+qp_suits_size(const struct qp *qp)
+{
+	struct qp_plan plan = plan_again(qp), full = qp_plan_in_full(&plan);
+
+	return full.buffer == qp->window.size && full.txd == qp->txd;
+}
+
 /* The new QPs are made first, so that a failure changes nothing. */
 int
 qp_reset(struct qp *qp)

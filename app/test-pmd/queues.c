@@ -40,6 +40,9 @@ cq_create(struct device *device, const struct value *args)
 	cq->device = device;
 	cq->engine = attr.engine;
 	cq->flags = attr.flags;
+	cq->most_entries = device->info->capabilities & RDMADEV_CAP_CQ_GROWTH
+				   ? device->info->max_cq_size
+				   : attr.max_size;
 	cq->lcore = args[P_LCORE].given ? args[P_LCORE].object : lcore_for(cq);
 	if (check(rdmadev_cq_create(device->dev, &attr, &cq->cq), "create the CQ") == 0)
 		return cq;
@@ -61,11 +64,15 @@ int
 cq_make_room(struct cq *cq, uint32_t entries)
 {
 	struct rdmadev_cq_info info;
+	uint32_t roomy;
 
 	rdmadev_cq_info(cq->cq, &info);
+	roomy = RTE_MIN(info.size + info.size / 2, cq->most_entries);
 	if ((cq->flags & RDMADEV_CQ_OVERSUBSCRIBE) || info.reserved + entries <= info.size)
 		return 0;
-	return check(rdmadev_cq_resize(cq->cq, info.reserved + entries), "enlarge the CQ");
+	/* With some to spare if it may, so that a thousand QPs do not take a thousand resizes. */
+	return check(rdmadev_cq_resize(cq->cq, RTE_MAX(info.reserved + entries, roomy)),
+		     "enlarge the CQ");
 }
 
 struct cq *

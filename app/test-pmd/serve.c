@@ -6,6 +6,8 @@
 #include "testpmd.h"
 
 #define SLICE_MS 1
+/* Enough to see a few requests through, even if the thread loses its CPU for the whole slice. */
+#define FEWEST_PASSES 8
 #define SLICE_S ((double)SLICE_MS / MS_PER_S)
 
 static bool
@@ -41,13 +43,13 @@ serve(int fd, bool may_sleep)
 	struct device *device;
 	bool busy = false;
 
-	do {
+	for (unsigned int pass = 0; pass < FEWEST_PASSES || now() < until; pass++) {
 		bool forwards = lcores_run_main();
 
 		if (run_idle_engines() == 0 && !forwards)
 			break;
 		busy = true;
-	} while (now() < until);
+	}
 	events_collect();
 	FOR_EACH(device, &devices)
 		connections_serve(device);

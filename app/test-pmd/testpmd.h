@@ -66,7 +66,7 @@ struct cq {
 	struct rdmadev_cq *cq;
 	struct lcore *lcore; /* NULL if it is only polled by hand. */
 	uint16_t engine;
-	uint32_t flags;
+	uint32_t flags, most_entries;
 	unsigned int qp_count;
 };
 
@@ -313,6 +313,7 @@ qp_source(const struct qp *qp)
 struct tuning tuning_from(const struct value *args);
 struct qp *pair_create(const struct qp_plan *first, const struct qp_plan *second,
 		       const struct tuning *tuning);
+bool qp_suits_size(const struct qp *qp); /* Whether a reset would leave its sizes as they are. */
 int qp_reset(struct qp *qp);
 
 /* connections.c */

@@ -42,12 +42,17 @@ def test_qps_come_and_go_under_traffic() -> None:
         start
         {"qp pair 0 1 srq 0;clear stats;wait rx 500;qp destroy 1;qp destroy 0;" * 5}
         stop
+        start
+        stop
         show srqs
+        qp pair 0 1 srq 0 txd 16
+        post send 1 text spare count 16
         """.replace(";", "\n"), "--qps 0 --count 300 --txd 8", 3)
     sent, received, errors = totals(shown.all("stop")[0])
     # An echo's sender may be destroyed before it has seen its last acknowledgements.
     assert (received, errors) == (3000, 0) and 3000 - 4 * 8 <= sent <= 3000
-    assert column(shown["show srqs"], "Posted") == ["32"], "a destroyed QP kept the SRQ's buffers"
+    # With the 16 spare ones that the last post needs, those are all the SRQ's buffers.
+    assert column(shown["show srqs"], "Posted") == ["32"]
 
 
 def test_connections_within_one_device() -> None:

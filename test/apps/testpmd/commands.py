@@ -5,6 +5,7 @@
 import json
 import re
 import struct
+import time
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -111,6 +112,7 @@ def test_datagrams_and_shared_receive_queues() -> None:
 
 def test_a_stalled_qp_says_why_and_drains() -> None:
     shown = script("""
+        qp pair 0 1 rnr_timer 31
         post recv 1
         post send 0 count 4
         show qp 0
@@ -120,7 +122,7 @@ def test_a_stalled_qp_says_why_and_drains() -> None:
         post recv 1
         post send 0 text again
         poll 1 count 1
-        """)
+        """, "--qps 0")
     assert "Waits for: the peer to post a receive" in shown["show qp 0"], shown.text
     assert shown["qp drain 0"].splitlines() == [
         "QP 0: send, id 0: success, 64 bytes", "QP 0 drained: 1 completed, 0 failed, 3 flushed"]
@@ -160,6 +162,30 @@ def test_requests_can_be_made_to_fail() -> None:
     assert "QP 1: QP refused an access" in before and "QP 7: receive failed" in before
     assert "Device 0: device failed" in after and "QP 7: receive" not in after
     assert set(column(shown["show qps"], "State")) == {"ERROR"}
+
+
+def test_cq_options() -> None:
+    shown = script("""
+        cq create entries 4 oversubscribe
+        cq create timestamps
+        cq create compression inline_scatter
+        qp pair 2 1
+        post write 0 count 10
+        poll 2 count 10
+        show events
+        qp pair 3 4
+        post recv 3
+        post send 2 text short
+        dump cq 4 fields
+        poll 4 count 1
+        poll 3 count 1
+        """, "--qps 0 --txd 16")
+    assert re.findall("success|flushed", shown["poll 2 count 10"]) == \
+        ["success"] * 4 + ["flushed"] * 6
+    assert "CQ 2: CQ overrun" in shown["show events"]
+    assert b"short".hex() in shown["dump cq 4 fields"] and '"short"' in shown["poll 4 count 1"]
+    stamp = re.search(r"at (\d+) ns", shown["poll 3 count 1"])
+    assert stamp and abs(int(stamp[1]) / 1e9 - time.time()) < 3600
 
 
 def test_a_dump_decodes_each_slot_and_takes_none() -> None:

@@ -158,7 +158,8 @@ def test_bad_options() -> None:
 
 def test_failures_to_start_say_what_helps() -> None:
     assert "--lcores '(0-3)@0'" in execute(command("--nb-cores 3"), 2)
-    assert "--no-huge" in execute([TESTPMD, "--huge-dir=/nonexistent", "--no-shconf", "--"], 1)
+    assert "--no-huge" in execute(
+        [TESTPMD, "--huge-dir=/nonexistent", "--no-pci", "--no-shconf", "--"], 1)
     assert "soft" in execute(command("--dev nothing"), 1)
     assert "cannot open /nonexistent" in execute(command("--cmdline-file /nonexistent"), 1)
 

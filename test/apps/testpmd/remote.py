@@ -73,6 +73,13 @@ def test_a_run_fails_if_its_peer_leaves_early() -> None:
             end("client", f"--connect {SERVER_IP} -a --count 1000G"), 1)
 
 
+def test_a_run_fails_if_a_request_does() -> None:
+    with terminal(end("server", "--qps 0")) as server:
+        server.order(f"listen {SERVER_IP} closed", "start")
+        assert "1 of the requests failed" in execute(
+            end("client", f"--connect {SERVER_IP} -a --forward-mode write"), 1)
+
+
 def test_nobody_has_that_address() -> None:
     with terminal(end("server", "--qps 0")):
         assert "cannot connect to 192.0.2.99:18517" in execute(

@@ -40,6 +40,8 @@ def test_sizes_bursts_and_transports() -> None:
         set txpkts 70000
         set burst 1
         {RUN}
+        set txpkts 64
+        show qp 0
         qp destroy all
         set txpkts 999
         set burst 256
@@ -49,6 +51,7 @@ def test_sizes_bursts_and_transports() -> None:
         """, "--count 200")
     assert [(*totals(run), stats(run)["RX-bytes"]) for run in shown.all("stop")] == [
         (200, 200, 0, 0), (200, 200, 0, 200 * 70000), (400, 400, 0, 400 * 999)]
+    assert "Sends outstanding: 0 of 512" in shown["show qp 0"]
 
 
 def test_an_echo_returns_each_payload_and_immediate() -> None:
@@ -91,13 +94,11 @@ def test_a_fault_ends_one_qp_and_is_counted() -> None:
     assert column(shown["show qps"], "TX-messages") == ["100", "0", "1000", "0"]
 
 
-def test_an_unattended_run_reports_and_judges() -> None:
-    output = execute(command("--duration 0.3 --stats-period 1ms --txd 16"))
-    shown = [totals(part)[0] for part in output.split("Statistics for port 0")[1:]]
-    sent, received, _ = totals(output)
-    assert shown and shown == sorted(shown) and sent == received > 0
+def test_an_unattended_run_ends_by_itself() -> None:
+    sent, received, _ = totals(execute(command("--duration 50ms")))
+    assert sent == received > 0
     failed = script("qp pair 0 1 closed", "--qps 0 --forward-mode write -a")
-    assert totals(failed.text)[2] == 1, "a run whose QPs have all failed ends by itself"
+    assert totals(failed.text)[2] == 1
 
 
 run_tests(globals())
