@@ -169,6 +169,22 @@ struct rdv_post {
 	uint8_t doorbell;
 };
 
+static __rte_always_inline struct rdv_post
+rdv_post_view(const struct rdv_wq *wq)
+{
+	const struct rdv_producer *p = &wq->producer;
+
+	return (struct rdv_post){p->entries, p->mask, p->head, p->until_signal, p->doorbell};
+}
+
+/* Whether a post of n requests can start from rdv_post_view(), with no more ado. */
+static __rte_always_inline bool
+rdv_post_fits(const struct rdv_wq *wq, uint16_t n)
+{
+	return likely(__atomic_load_n(&wq->producer.refusal, __ATOMIC_ACQUIRE) == 0) &&
+	       likely(wq->producer.room >= n);
+}
+
 /* Starts a post. Returns how many of n requests fit, with rte_errno set if that is fewer. */
 static __rte_always_inline uint16_t
 rdv_post_begin(struct rdv_wq *wq, struct rdv_post *post, uint16_t n)
@@ -183,7 +199,7 @@ rdv_post_begin(struct rdv_wq *wq, struct rdv_post *post, uint16_t n)
 		rte_errno = ENOSPC;
 		n = p->room;
 	}
-	*post = (struct rdv_post){p->entries, p->mask, p->head, p->until_signal, p->doorbell};
+	*post = rdv_post_view(wq);
 	return n;
 }
 

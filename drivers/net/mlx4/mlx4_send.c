@@ -157,10 +157,17 @@ static const struct rdv_send_writers one_block = {
 static const struct rdv_send_writers any_stride = {
 	0, PREFETCH_SLOTS, make_control, hand_over_and_stamp, write_body, ring_doorbell};
 
+static __rte_noinline uint16_t
+post_any(struct rdmadev_qp *qp, const struct rdmadev_send_wr *wr, uint16_t n)
+{
+	return rdv_send_burst(qp, wr, n, false, &one_block);
+}
+
 uint16_t
 rdv_mlx4_post_send(struct rdmadev_qp *qp, const struct rdmadev_send_wr *wr, uint16_t n)
 {
-	return rdv_send_burst(qp, wr, n, false, &one_block);
+	return rdv_send_is_short(qp, wr, n) ? rdv_send_short_burst(qp, wr, n, &one_block)
+					    : post_any(qp, wr, n);
 }
 
 uint16_t

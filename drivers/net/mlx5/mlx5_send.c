@@ -130,10 +130,17 @@ ring_doorbell(const struct rdv_direct_sq *sq, uint16_t last, uint16_t head)
 static const struct rdv_send_writers writers = {RDV_BLOCK_SEGMENTS, PREFETCH_SLOTS, make_control,
 						hand_over,	    write_body,	    ring_doorbell};
 
+static __rte_noinline uint16_t
+post_any(struct rdmadev_qp *qp, const struct rdmadev_send_wr *wr, uint16_t n)
+{
+	return rdv_send_burst(qp, wr, n, false, &writers);
+}
+
 uint16_t
 rdv_mlx5_post_send(struct rdmadev_qp *qp, const struct rdmadev_send_wr *wr, uint16_t n)
 {
-	return rdv_send_burst(qp, wr, n, false, &writers);
+	return rdv_send_is_short(qp, wr, n) ? rdv_send_short_burst(qp, wr, n, &writers)
+					    : post_any(qp, wr, n);
 }
 
 uint16_t

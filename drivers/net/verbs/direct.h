@@ -9,6 +9,7 @@
 #include <rte_atomic.h>
 #include <rte_vect.h>
 
+#include "common/mlx/mlx_codes.h"
 #include "net/verbs/verbs.h"
 
 #define RDV_SEGMENT_BYTES 16
@@ -105,7 +106,18 @@ struct rdv_direct_op {
 	uint8_t wc_opcode, wc_flags;
 };
 
-extern const struct rdv_direct_op rdv_direct_ops[RDV_WR_OPCODES];
+static const struct rdv_direct_op rdv_direct_ops[RDV_WR_OPCODES] = {
+	[RDMADEV_WR_SEND] = {0, MLX_OP_SEND, 1, RDMADEV_WC_SEND, 0},
+	[RDMADEV_WR_SEND_IMM] = {UINT32_MAX, MLX_OP_SEND_IMM, 1, RDMADEV_WC_SEND,
+				 RDMADEV_WC_WITH_IMM},
+	[RDMADEV_WR_SEND_INV] = {UINT32_MAX, MLX_OP_SEND_INV, 1, RDMADEV_WC_SEND, 0},
+	[RDMADEV_WR_WRITE] = {0, MLX_OP_WRITE, 2, RDMADEV_WC_WRITE, 0},
+	[RDMADEV_WR_WRITE_IMM] = {UINT32_MAX, MLX_OP_WRITE_IMM, 2, RDMADEV_WC_WRITE,
+				  RDMADEV_WC_WITH_IMM},
+	[RDMADEV_WR_READ] = {0, MLX_OP_READ, 2, RDMADEV_WC_READ, 0},
+	[RDMADEV_WR_COMPARE_SWAP] = {0, MLX_OP_COMPARE_SWAP, 3, RDMADEV_WC_COMPARE_SWAP, 0},
+	[RDMADEV_WR_FETCH_ADD] = {0, MLX_OP_FETCH_ADD, 3, RDMADEV_WC_FETCH_ADD, 0},
+};
 
 /*
  * A field at a time. A wider load of fields that the caller has only just stored must wait for all

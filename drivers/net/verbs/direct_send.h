@@ -60,9 +60,9 @@ rdv_send_finish(const struct rdv_direct_sq *sq, const struct rdv_send *send, uin
 
 static __rte_always_inline struct rdv_send
 rdv_send_record(struct rdmadev_qp *qp, struct rdv_post *post, const struct rdmadev_send_wr *wr,
-		uint8_t flags, uint32_t length)
+		const struct rdv_direct_op *op, uint32_t length)
 {
-	const struct rdv_direct_op *op = &rdv_direct_ops[wr->opcode];
+	uint8_t flags = wr->flags | qp->send_limits.forced_flags;
 	struct rdv_send send = {wr, op, length, post->head, flags & RDV_CONTROL_FLAGS};
 
 	if (rdv_post_send(&qp->sq, post, wr->wr_id, length, op->wc_opcode, op->wc_flags,
@@ -109,19 +109,32 @@ rdv_send_run(struct rdmadev_qp *qp, struct rdv_post *post, const struct rdmadev_
 	return rdv_run_end(qp, post, &run);
 }
 
-/* Posts one simple request. A send's data overwrites the remote address, which saves a branch. */
 static __rte_always_inline void
-rdv_send_one(struct rdmadev_qp *qp, struct rdv_post *post, const struct rdmadev_send_wr *wr,
-	     const struct rdv_send_writers *writers)
+rdv_send_one_as(struct rdmadev_qp *qp, const struct rdv_direct_sq *sq, struct rdv_post *post,
+		const struct rdmadev_send_wr *wr, uint8_t opcode,
+		const struct rdv_send_writers *writers)
 {
-	const struct rdv_direct_sq *sq = &rdv_direct_qp(qp)->sq;
-	struct rdv_send send = rdv_send_record(
-		qp, post, wr, wr->flags | qp->send_limits.forced_flags, wr->sge.length);
+	struct rdv_send send =
+		rdv_send_record(qp, post, wr, &rdv_direct_ops[opcode], wr->sge.length);
 	union rdv_segment *wqe = rdv_send_wqe(sq, send.position, writers);
 
-	rdv_write_remote(&wqe[1], wr);
+	if (send.op->data_at > 1)
+		rdv_write_remote(&wqe[1], wr);
 	rdv_write_data(&wqe[send.op->data_at], &wr->sge);
 	rdv_send_finish(sq, &send, send.op->data_at + 1u, writers);
+}
+
+/* Posts one simple request, with the two commonest kinds compiled apart. */
+static __rte_always_inline void
+rdv_send_one(struct rdmadev_qp *qp, const struct rdv_direct_sq *sq, struct rdv_post *post,
+	     const struct rdmadev_send_wr *wr, const struct rdv_send_writers *writers)
+{
+	if (wr->opcode == RDMADEV_WR_SEND)
+		rdv_send_one_as(qp, sq, post, wr, RDMADEV_WR_SEND, writers);
+	else if (wr->opcode == RDMADEV_WR_WRITE)
+		rdv_send_one_as(qp, sq, post, wr, RDMADEV_WR_WRITE, writers);
+	else
+		rdv_send_one_as(qp, sq, post, wr, wr->opcode, writers);
 }
 
 /* Posts one request of any kind. False, with rte_errno set, if it is not valid. */
@@ -140,7 +153,7 @@ rdv_send_any(struct rdmadev_qp *qp, struct rdv_post *post, const struct rdmadev_
 		rte_errno = error;
 		return false;
 	}
-	send = rdv_send_record(qp, post, wr, wr->flags | qp->send_limits.forced_flags, length);
+	send = rdv_send_record(qp, post, wr, &rdv_direct_ops[wr->opcode], length);
 	segments = writers->body(sq, &send, datagram);
 	rdv_send_finish(sq, &send, segments, writers);
 	if (segments > sq->segments)
@@ -178,7 +191,7 @@ rdv_send_burst(struct rdmadev_qp *qp, const struct rdmadev_send_wr *wr, uint16_t
 				break;
 			done++;
 		} else if (n - done < RDV_LONG_BURST) {
-			rdv_send_one(qp, &post, &wr[done++], writers);
+			rdv_send_one(qp, sq, &post, &wr[done++], writers);
 		} else {
 			done += rdv_send_run(qp, &post, &wr[done], n - done, writers);
 			position = post.head - 1;
@@ -191,6 +204,40 @@ rdv_send_burst(struct rdmadev_qp *qp, const struct rdmadev_send_wr *wr, uint16_t
 		rdv_send_prepare_next(sq, &post, done, writers);
 	}
 	return (uint16_t)done;
+}
+
+/* Whether a burst is short, fits, and has only simple requests. */
+static __rte_always_inline bool
+rdv_send_is_short(const struct rdmadev_qp *qp, const struct rdmadev_send_wr *wr, uint16_t n)
+{
+	if (n - 1u >= RDV_LONG_BURST - 1 || !rdv_post_fits(&qp->sq, n))
+		return false;
+	for (uint16_t i = 0; i < n; i++)
+		if (unlikely(!rdv_send_is_simple(&qp->send_limits, &wr[i])))
+			return false;
+	return true;
+}
+
+/*
+ * A server answers each of many QPs with a request or two, and misses the cache on each. The fewer
+ * instructions that takes, the more of those misses overlap.
+ */
+static __rte_always_inline uint16_t
+rdv_send_short_burst(struct rdmadev_qp *qp, const struct rdmadev_send_wr *wr, uint16_t n,
+		     const struct rdv_send_writers *writers)
+{
+	const struct rdv_direct_sq sq = rdv_direct_qp(qp)->sq;
+	struct rdv_post post = rdv_post_view(&qp->sq);
+
+	post.doorbell = 0; /* Only Tavor has a use for it. */
+	for (const struct rdmadev_send_wr *end = wr + n; wr != end; wr++)
+		rdv_send_one(qp, &sq, &post, wr, writers);
+	rdv_post_end(&qp->sq, &post, n);
+	writers->ring(&rdv_direct_qp(qp)->sq, post.head - 1, post.head);
+	rdv_prefetch_for_write(rdv_send_wqe(&sq, post.head, writers));
+	rdv_prefetch_for_write(rdv_send_wqe(&sq, post.head + n - 1, writers));
+	rdv_prefetch_for_write(&post.entries[(post.head + n - 1) & post.mask]);
+	return n;
 }
 
 /* Copies the addressing of a UD request, after the control segment. */
