@@ -19,7 +19,8 @@ union rdv_ticket {
 	struct {
 		uint32_t kind : 8; /* Of the queue's key. */
 		uint32_t serial : 24;
-		uint32_t position; /* In an SRQ, the slot. */
+		uint16_t position;  /* In an SRQ, the slot. */
+		uint16_t connected; /* 1 if it cannot be a datagram. */
 	};
 	uint64_t wr_id;
 };
@@ -36,7 +37,7 @@ struct rdv_generic {
 struct rdv_generic_qp {
 	struct rdv_verbs_qp verbs;
 	uint32_t serial; /* 0 once it has been given up; atomic. */
-	uint64_t ticket; /* For a send at position 0. */
+	uint64_t ticket; /* For position 0, with no kind. */
 };
 
 static inline bool

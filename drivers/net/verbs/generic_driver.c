@@ -55,7 +55,7 @@ adopt_qp(struct rdmadev_qp *qp, struct rdmadev_qp_geometry *geometry)
 		generic->last_serial = (generic->last_serial + 1) % RDV_GENERIC_SERIALS;
 	while (rdv_generic_is_live(generic, generic->last_serial));
 	own->serial = generic->last_serial;
-	own->ticket = (union rdv_ticket){.serial = own->serial}.wr_id;
+	own->ticket = (union rdv_ticket){.serial = own->serial, .connected = !datagram}.wr_id;
 	set_live(generic, own->serial, true);
 	geometry->send.slots = rte_align32pow2(qp->attr.send_depth);
 	geometry->recv.slots = rte_align32pow2(qp->attr.recv_depth);

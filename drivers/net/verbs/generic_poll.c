@@ -30,24 +30,33 @@ convert_failure(const struct rdmadev_cq *cq, const struct ibv_wc *wc, union rdv_
 static __rte_always_inline void
 convert_success(const struct ibv_wc *wc, union rdv_cqe *cqe)
 {
-	union rdv_ticket ticket = {.wr_id = wc->wr_id};
-	uint32_t flags = wc->wc_flags & SHOWN_FLAGS, imm = 0;
+	const uint64_t kept = (union rdv_ticket){.kind = UINT8_MAX, .position = UINT16_MAX}.wr_id;
+	const union rdv_ticket ticket = {.wr_id = wc->wr_id};
+	const uint32_t qp_num = wc->qp_num;
+	uint64_t summary = 0, imm = 0, source = 0; /* The id ring has the rest of a send's. */
 
-	cqe->words[0] = (uint64_t)ticket.position << 32 | rdv_key(wc->qp_num, ticket.kind);
-	if (ticket.kind != RDV_KEY_RECV) { /* The id ring has the rest. */
-		cqe->words[1] = 0;
-		cqe->words[2] = wc->qp_num;
-		cqe->words[3] = 0;
-		return;
+	if ((ticket.kind & RDV_KEY_RECV) != 0) {
+		uint32_t flags = wc->wc_flags & SHOWN_FLAGS;
+
+		summary = (uint64_t)wc->byte_len << 32 | (uint32_t)wc->opcode << 16;
+		if (unlikely(flags != 0)) {
+			summary |= flags << 24;
+			if ((flags & RDMADEV_WC_WITH_IMM) != 0)
+				imm = rte_be_to_cpu_32(wc->imm_data);
+			else if ((flags & RDMADEV_WC_WITH_INV) != 0)
+				imm = wc->invalidated_rkey;
+		}
+		if (unlikely(!ticket.connected)) {
+			summary |= (uint32_t)wc->sl << 8;
+			source = (uint64_t)wc->pkey_index << 48 | (uint64_t)wc->slid << 32 |
+				 (uint32_t)wc->dlid_path_bits << 24 |
+				 (wc->src_qp & RDMADEV_QP_NUM_MAX);
+		}
 	}
-	if (unlikely((flags & (RDMADEV_WC_WITH_IMM | RDMADEV_WC_WITH_INV)) != 0))
-		imm = (flags & RDMADEV_WC_WITH_IMM) != 0 ? rte_be_to_cpu_32(wc->imm_data)
-							 : wc->invalidated_rkey;
-	cqe->words[1] = (uint64_t)wc->byte_len << 32 | flags << 24 | (uint32_t)wc->opcode << 16 |
-			wc->sl << 8;
-	cqe->words[2] = (uint64_t)imm << 32 | wc->qp_num;
-	cqe->words[3] = (uint64_t)wc->pkey_index << 48 | (uint64_t)wc->slid << 32 |
-			(uint32_t)wc->dlid_path_bits << 24 | (wc->src_qp & RDMADEV_QP_NUM_MAX);
+	cqe->words[0] = (ticket.wr_id & kept) | rdv_key(qp_num, 0);
+	cqe->words[1] = summary;
+	cqe->words[2] = imm << 32 | qp_num;
+	cqe->words[3] = source;
 }
 
 static uint16_t

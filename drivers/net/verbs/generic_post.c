@@ -96,21 +96,22 @@ convert_target(const struct rdmadev_send_wr *wr, struct ibv_send_wr *out, bool d
 /* Converts a simple request, and those like it that follow. Returns how many, at most n. */
 static __rte_always_inline uint32_t
 convert_run(struct rdmadev_qp *qp, struct rdv_post *post, const struct rdmadev_send_wr *wr,
-	    uint32_t n, struct ibv_send_wr *out)
+	    uint32_t n, struct ibv_send_wr *out, bool plain)
 {
 	const struct rdv_generic_qp *own = qp->priv;
 	struct rdv_run run = rdv_run_begin(qp, post, wr, n, post->mask);
-	const uint64_t first_ticket = own->ticket;
-	const uint8_t opcode = wr->opcode;
+	uint64_t next_ticket = ticket(own->ticket, 0, post->head);
+	const uint8_t opcode = plain ? RDMADEV_WR_SEND : wr->opcode;
 
 	do {
-		out->wr_id = ticket(first_ticket, 0, (uint16_t)run.position);
+		out->wr_id = next_ticket;
+		next_ticket += ticket(0, 0, 1);
 		out->next = out + 1;
 		out->sg_list = (struct ibv_sge *)(uintptr_t)&wr->sge;
 		out->num_sge = 1;
 		out->opcode = opcode;
 		out->send_flags = run.flags;
-		if (opcode != RDMADEV_WR_SEND)
+		if (!plain)
 			convert_target(wr, out, false);
 		out++;
 	} while (rdv_run_step(&run, wr++));
@@ -163,7 +164,9 @@ post_send_list(struct rdmadev_qp *qp, const struct rdmadev_send_wr *wr, uint16_t
 	n = rdv_post_begin(&qp->sq, &post, RTE_MIN(n, LIST_REQUESTS));
 	while (i < n) {
 		if (!datagram && likely(rdv_send_is_simple(&qp->send_limits, &wr[i])))
-			i += convert_run(qp, &post, &wr[i], n - i, &list[i]);
+			i += wr[i].opcode == RDMADEV_WR_SEND
+				     ? convert_run(qp, &post, &wr[i], n - i, &list[i], true)
+				     : convert_run(qp, &post, &wr[i], n - i, &list[i], false);
 		else if (has_room(&entries, wr[i].num_more) &&
 			 convert_send(qp, &post, &wr[i], &entries, &list[i], datagram))
 			i++;
