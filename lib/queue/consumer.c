@@ -62,12 +62,9 @@ rdv_cq_find(struct rdmadev_cq *cq, uint32_t key)
 void *
 rdmadev_cq_qp_context(const struct rdmadev_cq *cq, const struct rdmadev_wc *wc)
 {
-	uint8_t alias = (cq->ring_flags & RDMADEV_RING_USER_INDEX) != 0 ? RDV_KEY_ALIAS : 0;
-
 	if (wc->opcode == RDMADEV_WC_QP_RETIRED)
 		return (void *)(uintptr_t)wc->wr_id;
-	return rdv_table_find(cq->table, rdv_key(wc->qp_num, alias | (wc->opcode & RDV_KEY_RECV)))
-		->context;
+	return rdv_cq_queue_of(cq, wc)->context;
 }
 
 bool

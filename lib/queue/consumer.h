@@ -106,4 +106,13 @@ rdv_cq_has_endings(const struct rdmadev_cq *cq)
 	       !TAILQ_EMPTY(&cq->queues[RDV_WQ_FLUSHED]);
 }
 
+/* The queue of a completion that a poll has returned; &rdv_no_wq if it has none here. */
+static inline const struct rdv_wq *
+rdv_cq_queue_of(const struct rdmadev_cq *cq, const struct rdmadev_wc *wc)
+{
+	uint8_t alias = (cq->ring_flags & RDMADEV_RING_USER_INDEX) != 0 ? RDV_KEY_ALIAS : 0;
+
+	return rdv_table_find(cq->table, rdv_key(wc->qp_num, alias | (wc->opcode & RDV_KEY_RECV)));
+}
+
 #endif

@@ -8,6 +8,7 @@ sources += files(
     'format.c',
     'hold.c',
     'poll.c',
+    'prefetch.c',
     'qp.c',
     'qp_state.c',
     'qp_status.c',

@@ -194,6 +194,7 @@ claim_alias(struct rdv_wq *wq, uint32_t key)
 	wq->alias->key = key | RDV_KEY_ALIAS;
 	rdv_wq_set_window(wq->alias, 0);
 	wq->alias->context = wq->context;
+	wq->alias->qp = wq->qp;
 	return rdv_table_claim(wq->cq, wq->alias);
 }
 

@@ -94,6 +94,9 @@ make_id_ring(struct rdv_wq *wq, uint32_t depth)
 		.doorbell = wq->cq->format->namings.send == RDV_BY_ADDRESS ? RDV_ENTRY_DOORBELL : 0,
 		.signal_interval = interval,
 		.until_signal = interval,
+		.wqes = (uintptr_t)geometry->wqes,
+		.record = wq->producer.record,
+		.stride = geometry->stride,
 	};
 	return 0;
 }

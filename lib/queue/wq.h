@@ -151,6 +151,10 @@ struct rdv_wq {
 		uint8_t doorbell; /* RDV_ENTRY_DOORBELL or 0. */
 		int refusal;	  /* The errno for every post, or 0. Set by others; atomic. */
 		uint64_t posted;  /* A counter. */
+		/* Only for prefetching; a driver may set `record` to its doorbell record. */
+		uintptr_t wqes;
+		const void *record;
+		uint32_t stride;
 	} producer;
 };
 

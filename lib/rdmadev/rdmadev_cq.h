@@ -161,6 +161,13 @@ int rdmadev_cq_arm(struct rdmadev_cq *cq, bool solicited_only, uint32_t events);
  */
 void *rdmadev_cq_qp_context(const struct rdmadev_cq *cq, const struct rdmadev_wc *wc);
 
+/**
+ * Starts to load what a send on each completion's QP will touch, so that a burst's cache misses
+ * overlap. It pays when this lcore answers on hundreds of QPs, and has no other effect.
+ */
+void rdmadev_cq_prefetch_sends(const struct rdmadev_cq *cq, const struct rdmadev_wc *wc,
+			       uint16_t n);
+
 /** The consumer says that it has stopped polling, so that control calls need not wait for it. */
 void rdmadev_cq_release(struct rdmadev_cq *cq);
 

@@ -22,7 +22,11 @@ struct row {
 
 #define LISTS(model, driver, signal_all)                                                           \
 	{                                                                                          \
-		model, driver, 0, 256, 0, 4096, signal_all                                         \
+		model, driver, 0, 256, 0, 4096, signal_all, false                                  \
+	}
+#define SERVER(prefetch)                                                                           \
+	{                                                                                          \
+		"mlx5_v1", "mlx5", POST_MAX_QPS, 32, 1024, 4096, false, prefetch                   \
 	}
 
 static const struct row rows[] = {
@@ -50,11 +54,12 @@ static const struct row rows[] = {
 	 {post_round_receive},
 	 LISTS("mlx4_64", "mlx4", false),
 	 false},
-	{"post.mlx5.cycle",
-	 3,
-	 "plain verbs",
+	{"post.mlx5.cycle", 3, "plain verbs", {post_round_cycle}, SERVER(true), false},
+	{"post.mlx5.cycle.bare",
+	 0,
+	 "plain verbs, neither prefetching",
 	 {post_round_cycle},
-	 {"mlx5_v1", "mlx5", POST_MAX_QPS, 32, 1024, 4096, false},
+	 SERVER(false),
 	 false},
 	{"post.mlx5.split",
 	 3,

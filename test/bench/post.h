@@ -22,6 +22,7 @@ struct post_shape {
 	uint32_t srq_depth; /* 0 for none. */
 	uint32_t cq_slots;
 	bool signal_all; /* Otherwise only the last send of a burst is signalled. */
+	bool prefetch;	 /* `serve` first prefetches what it can of the commands' QPs. */
 };
 
 /* Request i of every burst has the id i and this address. Nothing reads it. */

@@ -6,11 +6,15 @@
 
 #include "post.h"
 
+/* A QP's handle, and the provider's state that follows it. Its rings cannot be reached. */
+#define HANDLE_BYTES 768
+
 static struct rig_device device;
 static struct ibv_cq *cq;
 static struct ibv_srq *srq;
 static struct ibv_qp *qps[POST_MAX_QPS];
 static uint32_t qp_count;
+static bool prefetch;
 
 static struct ibv_sge sges[POST_BURST] __rte_cache_aligned, answer_sges[2];
 static struct ibv_send_wr sends[POST_BURST] __rte_cache_aligned, answer[2] __rte_cache_aligned;
@@ -70,6 +74,7 @@ open_queues(const struct post_shape *shape, struct rig_qp **views)
 		RIG_CHECK(qps[qp_count]->qp_num == qps[0]->qp_num + qp_count);
 	}
 	prepare_requests(shape->signal_all);
+	prefetch = shape->prefetch;
 }
 
 static void
@@ -140,6 +145,9 @@ serve(void)
 	struct ibv_send_wr *bad;
 
 	poll_burst(POST_BURST);
+	for (uint32_t i = 0; prefetch && i < POST_BURST; i++)
+		for (size_t at = 0; at < HANDLE_BYTES; at += RTE_CACHE_LINE_SIZE)
+			__builtin_prefetch(RTE_PTR_ADD(qps[wc[i].qp_num - first_number], at));
 	for (uint32_t i = 0; i < POST_BURST; i++) {
 		uint64_t id = completion_id(i);
 

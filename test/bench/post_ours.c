@@ -11,6 +11,7 @@ static struct rdmadev_cq *cq;
 static struct rdmadev_srq *srq;
 static struct rdmadev_qp *qps[POST_MAX_QPS];
 static uint32_t qp_count;
+static bool prefetch;
 
 static struct rdmadev_send_wr sends[POST_BURST] __rte_cache_aligned, answer[2] __rte_cache_aligned;
 static struct rdmadev_recv_wr receives[POST_BURST] __rte_cache_aligned;
@@ -59,6 +60,7 @@ open_queues(const struct post_shape *shape, struct rig_qp **views)
 		views[qp_count] = rig_qp(rdmadev_verbs_qp(qps[qp_count])->handle);
 	}
 	prepare_requests(shape->signal_all);
+	prefetch = shape->prefetch;
 }
 
 static void
@@ -115,6 +117,8 @@ static void
 serve(void)
 {
 	poll_burst(POST_BURST);
+	if (prefetch)
+		rdmadev_cq_prefetch_sends(cq, wc, POST_BURST);
 	for (uint32_t i = 0; i < POST_BURST; i++) {
 		struct rdmadev_qp **qp = rdmadev_cq_qp_context(cq, &wc[i]);
 		uint64_t id = completion_id(i);

@@ -262,6 +262,8 @@ book_completion(const struct rdmadev_cq *cq, const struct rdmadev_wc *wc)
 void
 book(const struct rdmadev_cq *cq, const struct rdmadev_wc *wc, uint16_t n)
 {
+	/* It must be harmless on any entries at all. */
+	rdmadev_cq_prefetch_sends(cq, wc, n);
 	for (uint16_t i = 0; i < n; i++) {
 		if (wc[i].opcode == RDMADEV_WC_QP_RETIRED)
 			book_retirement(&wc[i]);

@@ -181,6 +181,7 @@ adopt_qp(struct rdmadev_qp *qp, struct rdmadev_qp_geometry *geometry)
 		.mask = (uint16_t)(raw.sq.wqe_cnt - 1),
 		.segments = RDV_BLOCK_SEGMENTS,
 	};
+	qp->sq.producer.record = own->sq.record;
 	qp->burst.post_send = datagram ? rdv_mlx5_post_datagram : rdv_mlx5_post_send;
 	rdv_direct_adopt_rq(qp, &geometry->recv, &raw.dbrec[MLX5_RCV_DBR]);
 	return 0;
