@@ -88,6 +88,42 @@ a_low_memlock_limit_says_how_to_raise_it(void **state __rte_unused)
 }
 
 static void
+a_controlled_qkey_is_not_blamed_on_memlock(void **state __rte_unused)
+{
+	struct rdmadev_qp *qp;
+	int ret;
+
+	rig_refuse_command(IB_USER_VERBS_CMD_MODIFY_QP, EPERM);
+	ret = rdmadev_qp_create(device.pd, &attr, &qp);
+	rig_refuse_command(IB_USER_VERBS_CMD_MODIFY_QP, 0);
+	assert_refused(ret, EPERM, "CAP_NET_RAW");
+}
+
+static void
+scatter_lists_are_no_longer_than_a_read_may_have(void **state __rte_unused)
+{
+	struct ibv_device_attr limits;
+
+	assert_int_equal(ibv_query_device(rdmadev_verbs_context(device.dev), &limits), 0);
+	assert_int_equal(rdmadev_info(device.dev)->max_sge, limits.max_sge_rd);
+}
+
+static void
+an_iwarp_adapter_is_refused(void **state __rte_unused)
+{
+	struct ibv_device *listed = rdmadev_verbs_context(device.dev)->device;
+	struct rdmadev *dev;
+	char devargs[64];
+	int ret;
+
+	snprintf(devargs, sizeof(devargs), "%s,gid_index=0", variant->model);
+	listed->transport_type = IBV_TRANSPORT_IWARP;
+	ret = rdmadev_open(devargs, &dev);
+	listed->transport_type = IBV_TRANSPORT_IB;
+	assert_refused(ret, ENOTSUP, "neither InfiniBand nor RoCE");
+}
+
+static void
 a_port_that_is_down_says_what_to_check(void **state __rte_unused)
 {
 	struct rdmadev_endpoint self;
@@ -321,6 +357,9 @@ main(void)
 	static const struct CMUnitTest kinds[] = {
 		cmocka_unit_test(no_permission_names_the_device_file),
 		cmocka_unit_test(a_low_memlock_limit_says_how_to_raise_it),
+		cmocka_unit_test(a_controlled_qkey_is_not_blamed_on_memlock),
+		cmocka_unit_test(scatter_lists_are_no_longer_than_a_read_may_have),
+		cmocka_unit_test(an_iwarp_adapter_is_refused),
 		cmocka_unit_test(a_port_that_is_down_says_what_to_check),
 		cmocka_unit_test(a_missing_source_gid_is_named),
 		cmocka_unit_test(running_out_of_memory_leaves_nothing_behind),

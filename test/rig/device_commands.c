@@ -116,6 +116,8 @@ int
 rig_query_device(const struct rig_command *command)
 {
 	const struct rig_model *model = command->model;
+	/* An mlx4 read's WQE has less room than a send's. */
+	const int read_entries = model->family == RIG_MLX4 ? RIG_MAX_SGE - 2 : RIG_MAX_SGE;
 
 	*(struct ib_uverbs_query_device_resp *)command->out = (struct ib_uverbs_query_device_resp){
 		.fw_ver = UINT64_C(1) << 32,
@@ -135,7 +137,7 @@ rig_query_device(const struct rig_command *command)
 		.max_srq_wr = RIG_MAX_DEPTH - 1,
 		.max_cqe = RIG_MAX_CQ_SLOTS - 1,
 		.max_sge = model->family == RIG_OCRDMA ? 3 : RIG_MAX_SGE,
-		.max_sge_rd = model->family == RIG_OCRDMA ? 3 : RIG_MAX_SGE,
+		.max_sge_rd = model->family == RIG_OCRDMA ? 3 : read_entries,
 		.max_srq_sge = model->family == RIG_OCRDMA ? 3 : RIG_MAX_SGE,
 		.max_qp_rd_atom = 16,
 		.max_qp_init_rd_atom = 16,

@@ -140,8 +140,14 @@ explain_open(struct rdmadev *dev, const struct ibv_device *device, int error)
 static int
 open_device(struct rdmadev *dev, struct ibv_device *device)
 {
-	struct ibv_context *context = ibv_open_device(device);
+	struct ibv_context *context;
 
+	/* The others have no RC, or cannot connect a QP by its peer's number. */
+	if (device->transport_type != IBV_TRANSPORT_IB)
+		return rdv_fail(ENOTSUP,
+				"%s is neither InfiniBand nor RoCE, but of the kind \"%s\"",
+				dev->adapter.name, ibv_node_type_str(device->node_type));
+	context = ibv_open_device(device);
 	if (context == NULL)
 		return explain_open(dev, device, errno);
 	rdv_verbs_of(dev)->context = context;

@@ -21,6 +21,8 @@ advice(int error)
 		return "; check that the peer's address answers a ping from this port";
 	case EFAULT:
 		return "; the memory must be mapped, and writable unless it is read-only";
+	case EPERM:
+		return "; note that a Q_Key with its top bit set needs CAP_NET_RAW";
 	case EIO:
 		return "; if the adapter was removed, close the device";
 	default:
@@ -45,8 +47,9 @@ rdv_verbs_fail(struct rdmadev *dev, const char *action, int error)
 	if (error == EPROTONOSUPPORT || error == ENOSYS || error == ENOTTY)
 		error = ENOTSUP;
 	/* The kernel says EPERM for a limit of 0. */
-	if ((error == ENOMEM || error == EPERM) && getrlimit(RLIMIT_MEMLOCK, &limit) == 0 &&
-	    limit.rlim_cur != RLIM_INFINITY)
+	if (getrlimit(RLIMIT_MEMLOCK, &limit) == 0 &&
+	    (error == ENOMEM ? limit.rlim_cur != RLIM_INFINITY
+			     : error == EPERM && limit.rlim_cur == 0))
 		return rdv_fail(ENOMEM,
 				"%s could not %s: %s; locked memory is limited to %ju KiB, so "
 				"raise that with \"ulimit -l unlimited\" or LimitMEMLOCK=infinity",
@@ -83,12 +86,14 @@ parse_args(struct rdmadev *dev, const char *args)
 	return ret;
 }
 
-/* One limit serves every kind of queue, so it is the least of those that the adapter states. */
+/* One limit serves every queue and opcode, so it is the least of those that the adapter states. */
 static uint16_t
 max_sge(const struct ibv_device_attr *attr)
 {
 	int most = RTE_MIN(attr->max_sge, RDV_VERBS_MAX_SGE);
 
+	if (attr->max_sge_rd > 0)
+		most = RTE_MIN(most, attr->max_sge_rd);
 	if (attr->max_srq_sge > 0)
 		most = RTE_MIN(most, attr->max_srq_sge);
 	return (uint16_t)most;
