@@ -108,11 +108,6 @@ def wait_for_rdma_listener(port: int) -> None:
                f"the guest to listen on RDMA port {port}")
 
 
-def wait_for_tcp_listener(port: int) -> None:
-    wait_until(lambda: in_guest(f"ss -Hltn sport = :{port}").strip(),
-               f"the guest to listen on TCP port {port}")
-
-
 def ip(line: str) -> None:
     run(["ip", *line.split()])
 

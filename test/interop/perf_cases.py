@@ -5,12 +5,11 @@ import json
 import os
 
 from lab import (GUEST_GID_INDEX, GUEST_IP, KERNEL_IP, SOFT_IP, GuestJob, guest_eal, host_eal,
-                 in_guest, program, soft, wait_for_rdma_listener, wait_for_tcp_listener)
+                 in_guest, program, soft, wait_for_rdma_listener)
 from programs import finish, read_until, run, started
 
 PERF = os.environ["RDMADEV_PERF"]
 ITERS = 50
-PINGPONG_PORT = 18515
 RPING_PORT = 7174
 
 
@@ -29,24 +28,31 @@ def check(output: str, results: int = 1) -> None:
     assert [(row["messages"], row["errors"]) for row in rows] == [(ITERS, 0)] * results, output
 
 
+def stock_pingpong(transport: str, version: int, server: str = "") -> GuestJob:
+    # The bridge takes a moment to use a new port. Linux waits only a second for a neighbour, and
+    # nothing resends a UC or UD message.
+    in_guest(f"until /run/busybox ping -c 1 -W 1 {SOFT_IP[version]}; do sleep 0.1; done")
+    return GuestJob(f"ibv_{transport}_pingpong -g {GUEST_GID_INDEX[version]} -n {ITERS} {server}")
+
+
 def test_perf_serves_the_stock_pingpongs() -> None:
     for transport, version in ("rc", 4), ("uc", 6), ("ud", 4):
         address = KERNEL_IP[version]
         with started(on_host(f"{transport}_pingpong -n {ITERS} --listen {address}",
                              version)) as server:
             read_until(server, "listening at")
-            assert f"{ITERS} iters" in in_guest(
-                f"ibv_{transport}_pingpong -g {GUEST_GID_INDEX[version]} -n {ITERS} {address}")
+            with stock_pingpong(transport, version, address) as job:
+                assert f"{ITERS} iters" in job.finish()
             check(finish(server)[0])
 
 
 def test_perf_is_a_client_of_the_stock_pingpongs() -> None:
     for transport, version in ("rc", 6), ("uc", 4), ("ud", 6):
-        with GuestJob(f"ibv_{transport}_pingpong -g {GUEST_GID_INDEX[version]} -n {ITERS}") as job:
-            wait_for_tcp_listener(PINGPONG_PORT)
-            check(run(on_host(f"{transport}_pingpong -n {ITERS} --connect {GUEST_IP[4]}",
-                              version))[0])
-            assert f"{ITERS} iters" in job.finish()
+        with started(on_host(f"{transport}_pingpong -n {ITERS} --connect {GUEST_IP[4]}",
+                             version)) as client:
+            with stock_pingpong(transport, version) as job:
+                assert f"{ITERS} iters" in job.finish()
+            check(finish(client)[0])
 
 
 def test_perf_serves_stock_rping() -> None:
