@@ -4,7 +4,7 @@ if meson.is_cross_build()
 endif
 
 foreach name : ['manual', 'package', 'subproject']
-    test(name, python, args: files(name + '.py'), suite: 'unit',
+    test(name, python, args: files(name + '.py'), suite: ['unit', 'install'],
         env: {
             'PYTHONPATH': meson.project_source_root() / 'test/common',
             'PYTHONDONTWRITEBYTECODE': '1',
