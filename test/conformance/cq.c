@@ -174,7 +174,40 @@ polling_runs_the_engine_unless_told_not_to(void)
 	}
 }
 
+static void
+a_slot_is_explained_before_and_after_its_poll(void)
+{
+	struct rdmadev_cq *cq = make_cq(3);
+	struct pair pair = make_pair_to(receiver_attr(cq, 3, NULL));
+	uint32_t slots = cq_info(cq).slots, index;
+	struct rdmadev_slot slot;
+	struct rdmadev_wc wc;
+
+	if (cq_info(cq).ring == NULL) {
+		assert_refused(rdmadev_cq_explain_slot(cq, 0, &slot), ENOTSUP, "ring");
+		return;
+	}
+	watch(cq, false);
+	for (uint32_t i = 0; i <= 2 * slots; i++) {
+		deliver(pair, 1);
+		wait_until(rdmadev_cq_peek(cq, 2) == 1);
+		assert_done(rdmadev_cq_explain_slot(cq, 1, &slot));
+		assert_false(slot.waiting);
+		assert_done(rdmadev_cq_explain_slot(cq, 0, &slot));
+		assert_true(slot.waiting);
+		assert_int_equal(slot.explanation.kind, RDMADEV_CQE_RECV);
+		assert_int_equal(slot.explanation.qp_num, pair.b->num);
+		index = slot.index;
+		assert_int_equal(poll_cq(cq, &wc, 1), 1);
+		assert_done(rdmadev_cq_explain_slot(cq, -1, &slot));
+		assert_false(slot.waiting);
+		assert_int_equal(slot.index, index);
+	}
+	assert_refused(rdmadev_cq_explain_slot(cq, (int32_t)slots, &slot), ERANGE, "%u", slots);
+}
+
 const struct test cq_tests[] = {
+	TEST(a_slot_is_explained_before_and_after_its_poll, ONE_PATH),
 	TEST(bad_cq_attributes_are_refused_with_the_limit, ONE_PATH),
 	TEST(a_cq_describes_itself, 0),
 	TEST(binding_reserves_room_or_says_what_is_needed, ONE_PATH),

@@ -66,7 +66,13 @@ every_value_has_a_name_of_its_own(void)
 				   RDMADEV_WC_RECV,
 				   RDMADEV_WC_RECV_WRITE_IMM,
 				   UINT8_MAX /* None. */};
-	const char *names[6][RDMADEV_WC_STATUS_COUNT + 2] = {0};
+	const unsigned int reasons[] = {
+		RDMADEV_CM_REASON_NO_RESOURCES, RDMADEV_CM_REASON_TIMEOUT,
+		RDMADEV_CM_REASON_UNSUPPORTED,	RDMADEV_CM_REASON_NO_CONNECTION,
+		RDMADEV_CM_REASON_NO_LISTENER,	RDMADEV_CM_REASON_TRANSPORT,
+		RDMADEV_CM_REASON_STALE,	RDMADEV_CM_REASON_MTU,
+		RDMADEV_CM_REASON_APPLICATION,	UINT16_MAX /* None. */};
+	const char *names[10][RDMADEV_WC_STATUS_COUNT + 2] = {0};
 
 	for (unsigned int i = 0; i <= RDMADEV_WC_STATUS_COUNT; i++)
 		assert_non_null(names[0][i] = rdmadev_wc_status_name(i));
@@ -80,6 +86,16 @@ every_value_has_a_name_of_its_own(void)
 		assert_non_null(names[4][i] = rdmadev_qp_type_name(i));
 	for (unsigned int i = 0; i <= RDMADEV_WAIT_COUNT; i++)
 		assert_non_null(names[5][i] = rdmadev_qp_wait_name(i));
+	for (unsigned int i = 0; i <= RDMADEV_GID_ROCE_V2 + 1; i++)
+		assert_non_null(names[6][i] = rdmadev_gid_type_name(i));
+	for (unsigned int i = 0; i <= RDMADEV_CONN_CLOSED + 1; i++)
+		assert_non_null(names[7][i] = rdmadev_conn_state_name(i));
+	for (unsigned int i = 0; i <= RDMADEV_CM_FAILED + 1; i++)
+		assert_non_null(names[8][i] = rdmadev_cm_event_name(i));
+	for (unsigned int i = 0; i < RTE_DIM(reasons); i++)
+		assert_non_null(names[9][i] = rdmadev_cm_reason_name(reasons[i]));
+	for (unsigned int i = 0; i < RDMADEV_WC_STATUS_COUNT; i++)
+		assert_int_equal(rdmadev_wc_status_causes(i) == NULL, i == RDMADEV_WC_SUCCESS);
 	for (size_t kind = 0; kind < RTE_DIM(names); kind++)
 		for (size_t i = 0; names[kind][i] != NULL; i++)
 			for (size_t j = 0; j < i; j++)

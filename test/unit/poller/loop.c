@@ -1,5 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* Pollers in the application's own loop, where every step can be counted. */
+#include <pthread.h>
+
 #include <rte_ring.h>
 
 #include "probe.h"
@@ -216,6 +218,43 @@ a_stopped_poller_obeys_at_once_and_leaves_the_entries(void **state __rte_unused)
 	assert_done(rdmadev_poller_destroy(second));
 }
 
+static void *
+remove_cq(void *cq)
+{
+	return (void *)(intptr_t)rdmadev_poller_remove(cq);
+}
+
+static void
+remove_from_another_thread(struct rdmadev_cq *cq)
+{
+	pthread_t thread;
+	void *result;
+
+	assert_int_equal(pthread_create(&thread, NULL, remove_cq, cq), 0);
+	assert_int_equal(pthread_join(thread, &result), 0);
+	assert_null(result);
+}
+
+static void
+other_threads_wait_for_a_loop_only_until_it_is_released(void **state __rte_unused)
+{
+	struct rdmadev_poller *poller = make_poller(DEFAULTS);
+	struct probe early, late;
+
+	probe_open(&early, poller, probe_handler(&early));
+	probe_open(&late, poller, probe_handler(&late));
+	rdmadev_poller_run_once(poller);
+	remove_from_another_thread(early.cq);
+	assert_int_equal(early.removals, 0);
+	rdmadev_poller_release(poller);
+	assert_int_equal(early.removals, 1);
+	remove_from_another_thread(late.cq);
+	assert_int_equal(late.removals, 1);
+	probe_close(&early);
+	probe_close(&late);
+	assert_done(rdmadev_poller_destroy(poller));
+}
+
 static void
 a_full_ring_leaves_completions_in_the_cq(void **state __rte_unused)
 {
@@ -381,6 +420,7 @@ main(void)
 		DEVICE_TEST(a_quiet_cq_that_the_pollers_engine_writes_does_not_wait_its_turn),
 		DEVICE_TEST(a_handler_can_remove_and_destroy_its_cq),
 		DEVICE_TEST(a_stopped_poller_obeys_at_once_and_leaves_the_entries),
+		DEVICE_TEST(other_threads_wait_for_a_loop_only_until_it_is_released),
 		DEVICE_TEST(a_full_ring_leaves_completions_in_the_cq),
 		DEVICE_TEST(a_moderated_cq_waits_for_its_count),
 		DEVICE_TEST(events_reach_the_callback),
