@@ -24,8 +24,9 @@
 /* The connection manager answers for a connection for 20 s after its end. */
 #define LINGER_MS 25000
 
-/* Where a block lies in EAL's heap decides how much padding it has. */
-#define SLACK_BYTES 65536
+/* A CQ's table stays as large as its most QPs have needed, and that number is random. */
+#define EAL_SLACK_BYTES (1 << 20)
+#define LIBC_SLACK_BYTES (1 << 16)
 
 struct history history;
 
@@ -141,8 +142,8 @@ no_more_than(struct holdings now, struct holdings then)
 {
 	return now.allocations <= then.allocations && now.pools <= then.pools &&
 	       now.descriptors <= then.descriptors &&
-	       now.eal_bytes <= then.eal_bytes + SLACK_BYTES &&
-	       now.libc_bytes <= then.libc_bytes + SLACK_BYTES;
+	       now.eal_bytes <= then.eal_bytes + EAL_SLACK_BYTES &&
+	       now.libc_bytes <= then.libc_bytes + LIBC_SLACK_BYTES;
 }
 
 static void
@@ -170,6 +171,22 @@ come_to_rest(void)
 	step_until(false, server_restore_sizes());
 }
 
+/* The last old rings, and frames of closed devices, may still be on their way. */
+static void
+settle_to(struct holdings limit)
+{
+	uint64_t end = now_ms() + PATIENCE_S * MS_PER_S;
+	struct holdings held;
+
+	do {
+		step_until(false, server_restore_sizes());
+		step(false);
+		held = holdings();
+	} while (!no_more_than(held, limit) && now_ms() < end);
+	report("at rest", held);
+	assert_true(no_more_than(held, limit));
+}
+
 static void
 assert_balanced(const char *whose, const struct ledger *ledger)
 {
@@ -195,9 +212,7 @@ nothing_is_lost_and_nothing_grows(void **state __rte_unused)
 		come_to_rest();
 		if (round == 0)
 			first = holdings();
-		/* The last old rings and frames may still be on their way. */
-		step_until(false, server_restore_sizes() && no_more_than(holdings(), first));
-		report("at rest", holdings());
+		settle_to(first);
 	}
 	printf("# %" PRIu64 " echoes over %" PRIu64 " connections; %" PRIu64 " hang-ups, %" PRIu64
 	       " crashes and %" PRIu64 " mishaps; %" PRIu64 " resizes and %" PRIu64

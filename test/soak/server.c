@@ -47,6 +47,7 @@ static struct rdmadev_mbuf_receiver *receivers[LCORES];
 static struct rdmadev_poller *pollers[LCORES];
 static struct session sessions[SESSIONS], *latest[CLIENTS];
 static unsigned int session_count;
+static uint32_t first_slots; /* Of each CQ. */
 
 static void
 hand_back(void *context, uint64_t wr_id, uint8_t opcode)
@@ -153,12 +154,15 @@ make_cq(unsigned int i)
 				       .max_size = MAX_CQ_SIZE,
 				       .inject_depth = SESSIONS,
 				       .engine = i % LCORES};
+	struct rdmadev_cq_info info;
 
 	if ((i & 2) != 0 && (has & RDMADEV_CAP_COMPRESSION) != 0)
 		attr.flags |= RDMADEV_CQ_COMPRESSION;
 	if ((i & 4) != 0 && (has & RDMADEV_CAP_INLINE_SCATTER) != 0)
 		attr.flags |= RDMADEV_CQ_INLINE_SCATTER;
 	assert_done(rdmadev_cq_create(dev, &attr, &cqs[i]));
+	rdmadev_cq_info(cqs[i], &info);
+	first_slots = info.slots;
 	assert_done(rdmadev_poller_add(pollers[i % LCORES], cqs[i],
 				       &(struct rdmadev_handler){.on_burst = on_burst}));
 }
@@ -407,6 +411,8 @@ server_restore_sizes(void)
 			resize(cqs[i], FIRST_CQ_SIZE);
 			return false;
 		}
+		if (info.slots != first_slots)
+			return false;
 	}
 	return true;
 }
