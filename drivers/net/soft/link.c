@@ -178,7 +178,12 @@ rdv_soft_lane_refresh(const struct rdv_soft_engine *engine, struct rdv_soft_lane
 bool
 rdv_soft_stash_refill(struct rdv_soft_engine *engine)
 {
-	const unsigned int count = RDV_SOFT_BURST;
+	/*
+	 * Without a port the same few frames go round and round. The unused ones then lie between
+	 * two engines' frames, so that neither's CPU prefetches the other's.
+	 */
+	const unsigned int count =
+		rdv_soft_has_port(engine->device) ? RDV_SOFT_BURST : RDV_SOFT_STASH;
 
 	if (rte_mempool_get_bulk(engine->device->pool, (void **)engine->stash, count) != 0) {
 		rdv_soft_count(engine, RDV_SOFT_NO_MBUF);
