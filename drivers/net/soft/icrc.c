@@ -11,6 +11,9 @@
 #define LONGEST_JOINED 160u
 #define JOINED_PIECE 16u
 
+/* For less than a vector, ISA-L's tables are quicker than its multiplications. */
+#define SHORTEST_FOLDED 16u
+
 /* The fields that may change on the way, which the ICRC takes as all ones. */
 struct variant {
 	rte_be32_t class_and_flow; /* IPv6. */
@@ -100,9 +103,12 @@ find_train(const struct rdv_soft_span *spans, unsigned int most)
 static __rte_always_inline rte_le32_t
 compute_icrc(const struct train *train, unsigned int i)
 {
-	return rte_cpu_to_le_32(
-		crc32_gzip_refl(train->seed, train->spans[i].ip + train->common,
-				train->spans->length - train->common - ROCE_ICRC_BYTES));
+	uint8_t *own = train->spans[i].ip + train->common;
+	uint32_t length = train->spans->length - train->common - ROCE_ICRC_BYTES;
+
+	return rte_cpu_to_le_32(length < SHORTEST_FOLDED
+					? crc32_gzip_refl_base(train->seed, own, length)
+					: crc32_gzip_refl(train->seed, own, length));
 }
 
 /* For the whole burst first, so that these stores have landed before the CRC's wide loads. */

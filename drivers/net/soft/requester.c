@@ -191,7 +191,7 @@ send_train(struct rdv_soft_qp *qp, const struct rdv_soft_wqe *first, unsigned in
 	const struct rdv_soft_wqes wqes = qp->sends;
 	const uint8_t opcode = first->opcode, flags = first->flags & TRAIN_FLAGS;
 	const uint32_t length = first->length, lkey = first->entries[0].lkey;
-	const bool is_inline = (flags & RDMADEV_SEND_INLINE) != 0;
+	const bool is_inline = (flags & RDMADEV_SEND_INLINE) != 0 || length == 0;
 	const struct rdv_soft_region *region =
 		is_inline ? NULL : rdv_soft_region_find(&qp->domain, lkey, RDV_SOFT_LOCAL_READ);
 	const struct roce_opcode layout = rdv_soft_opcodes[turn->last->opcode];

@@ -166,8 +166,7 @@ take_write(struct rdv_soft_qp *qp, const struct rdv_soft_packet *packet)
 	if ((packet->traits & ROCE_ENDS) != 0 ? packet->length != resp->left
 					      : packet->length >= resp->left)
 		return ROCE_NAK_INVALID_REQUEST;
-	/* All that is left, so that a write that is too long changes nothing. Empty needs no key.
-	 */
+	/* All that is left, so that too long a write changes nothing. Empty needs no key. */
 	if (resp->left != 0) {
 		memory = rdv_soft_reach(&qp->domain, resp->rkey, resp->address + resp->offset,
 					resp->left, RDMADEV_ACCESS_REMOTE_WRITE);
@@ -328,7 +327,7 @@ is_plain_sailing(const struct rdv_soft_qp *qp, const struct rdv_soft_packet *pac
 		packet->bth->opcode == ROCE_SEND_ONLY_IMM) &&
 	       qp->state != RDMADEV_QP_ERROR && resp->message == 0 && !resp->refusing &&
 	       resp->fault.status == RDMADEV_WC_SUCCESS && qp->recv_cq != NULL &&
-	       packet->length > qp->recv_cq->inline_room &&
+	       (packet->length == 0 || packet->length > qp->recv_cq->inline_room) &&
 	       packet->length <= UINT32_C(1) << qp->mtu_shift;
 }
 
