@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Has an adapter capture every kind of frame that it can send. usage: record FILE DEVARGS DEVARGS
- */
+/* Has an adapter capture every kind of frame that it sends. usage: record FILE ARGS ARGS */
 #include <err.h>
 
 #include "soft/wiretap.h"

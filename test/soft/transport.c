@@ -217,6 +217,39 @@ the_window_backs_off_on_loss_and_on_congestion(void **state __rte_unused)
 	assert_in_range(window_after(mark_congestion, "rx_cnps"), 1, calm * 2 / 3);
 }
 
+static bool
+keep_an_ack(bool from_a, struct rte_mbuf *frame, struct rdv_soft_packet *packet __rte_unused)
+{
+	if (!from_a && memo.frame == NULL)
+		memo.frame = cable_frame(rte_pktmbuf_mtod(frame, void *), frame->data_len);
+	return true;
+}
+
+/* They put a probe off, but not for ever. */
+static void
+stale_acks_do_not_keep_a_qp_waiting(void **state __rte_unused)
+{
+	uint64_t deadline = site_deadline();
+	struct rdv_soft_packet packet;
+	struct rdmadev_wc wc;
+
+	start(RDMADEV_QP_RC, hasty, keep_an_ack);
+	post(RDMADEV_WR_WRITE, 8);
+	cable_expect(A, OK, RDMADEV_WC_WRITE, 8);
+	cable.filter = drop_psn_101_once;
+	post(RDMADEV_WR_WRITE, 4096);
+	cable_expect(A, OK, RDMADEV_WC_WRITE, 4096);
+	cable.filter = count_and_drop;
+	post(RDMADEV_WR_WRITE, 8);
+	do {
+		cable_inject(A, kept_copy(&packet));
+		cable_step();
+		site_be_patient(deadline);
+	} while (!rdmadev_cq_poll_one(A->cq, &wc));
+	assert_int_equal(wc.status, RDMADEV_WC_RETRY_EXC_ERR);
+	rte_pktmbuf_free(memo.frame);
+}
+
 static void
 one_ack_covers_many_packets(void **state __rte_unused)
 {
@@ -283,6 +316,7 @@ main(void)
 		cable_test(uc_resumes_at_the_next_message),
 		cable_test(reads_past_the_agreed_depth_wait_their_turn),
 		cable_test(the_window_backs_off_on_loss_and_on_congestion),
+		cable_test(stale_acks_do_not_keep_a_qp_waiting),
 		cable_test(one_ack_covers_many_packets),
 		cable_test(a_delayed_ack_comes_late),
 		cable_test(an_ack_is_not_delayed_by_many_packets_or_past_the_qps_end),

@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* The way out to an Ethernet: an ethdev port, the neighbours on it, and the host's duties to them.
- */
+/* The way out to an Ethernet: an ethdev port, its neighbours, and a host's duties to them. */
 #ifndef RDV_SOFT_PORT_H
 #define RDV_SOFT_PORT_H
 

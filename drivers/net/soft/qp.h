@@ -90,6 +90,7 @@ struct rdv_soft_requester {
 
 	uint16_t window; /* Packets. */
 	uint16_t growth; /* Packets acknowledged since the window last grew. */
+	uint16_t strays; /* Useless responses that have put a probe off, since the last progress. */
 	bool congested;	 /* The window has shrunk, and not yet grown back. */
 	bool recovering; /* Everything from `unacked` on was already sent again. */
 	uint8_t reads, max_reads;

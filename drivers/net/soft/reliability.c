@@ -9,6 +9,7 @@
 #define MAX_TIMEOUT_DOUBLINGS 2 /* The protocol allows up to four times the nominal wait. */
 #define MIN_PROBE_NS 20000
 #define ROUND_TRIP_WEIGHT 8
+#define MOST_STRAYS 1024
 
 /* In packets. The window doubles each round trip until it first shrinks, and then creeps. */
 #define MIN_WINDOW 16
@@ -140,6 +141,20 @@ resend(struct rdv_soft_qp *qp, enum rdv_soft_counter reason)
 	go_back(qp);
 }
 
+/* A peer that is still answering what was sent before is not silent: a probe would add to its work.
+ */
+static void
+drop_stray(struct rdv_soft_qp *qp)
+{
+	struct rdv_soft_requester *req = &qp->requester;
+
+	rdv_soft_count(qp->engine, RDV_SOFT_DROP_STALE_RESPONSE);
+	if (req->wait == RDV_SOFT_WAIT_PROBE && req->strays < MOST_STRAYS) {
+		req->strays++;
+		start_timer(qp);
+	}
+}
+
 /* The peer has shown that the packet at `unacked`, or its response, was lost. */
 static void
 recover(struct rdv_soft_qp *qp, enum rdv_soft_counter reason)
@@ -147,7 +162,7 @@ recover(struct rdv_soft_qp *qp, enum rdv_soft_counter reason)
 	struct rdv_soft_requester *req = &qp->requester;
 
 	if (req->recovering || req->wait == RDV_SOFT_WAIT_RNR)
-		rdv_soft_count(qp->engine, RDV_SOFT_DROP_STALE_RESPONSE);
+		drop_stray(qp);
 	else if (req->max_retries == 0)
 		fail(qp, RDMADEV_WC_RETRY_EXC_ERR);
 	else
@@ -163,6 +178,7 @@ advance(struct rdv_soft_qp *qp, uint32_t psn, uint16_t end, const void *payload)
 	grow_window(req, psn - req->unacked);
 	req->unacked = psn;
 	req->timeouts = req->probes = req->rnr_naks = 0;
+	req->strays = 0;
 	req->recovering = false;
 	measure_round_trip(qp);
 	if (!rdv_soft_complete_sends(qp, end, payload))
@@ -316,7 +332,7 @@ rdv_soft_take_response(struct rdv_soft_qp *qp, const struct rdv_soft_packet *pac
 
 	/* A duplicate, or the answer to something that was never sent. */
 	if (unlikely(psn - req->unacked >= req->fresh_psn - req->unacked)) {
-		rdv_soft_count(qp->engine, RDV_SOFT_DROP_STALE_RESPONSE);
+		drop_stray(qp);
 	} else if (unlikely((syndrome & ROCE_SYNDROME_KIND) != ROCE_KIND_ACK)) {
 		if (acknowledge(qp, psn))
 			take_nak(qp, syndrome);

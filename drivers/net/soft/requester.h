@@ -18,8 +18,7 @@ rdv_soft_end_psn(const struct rdv_soft_qp *qp, const struct rdv_soft_wqe *wqe)
 	return wqe->psn + roce_packets(wqe->length, qp->mtu_shift);
 }
 
-/* The packets from a fetch's `index`-th to the end of that part. A retry keeps to the same parts.
- */
+/* The packets from a fetch's `index`-th to the end of that part, which a retry keeps to. */
 static inline uint32_t
 rdv_soft_left_in_part(const struct rdv_soft_qp *qp, const struct rdv_soft_wqe *wqe, uint32_t index)
 {

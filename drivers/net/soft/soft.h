@@ -33,8 +33,7 @@ struct rdv_soft_cq;
 
 TAILQ_HEAD(rdv_soft_qp_list, rdv_soft_qp);
 
-/* The way from an engine to one engine, itself included, to the port, or to wait for a neighbour.
- */
+/* The way to one engine, which may be the sender, to the port, or to wait for a neighbour. */
 struct rdv_soft_lane {
 	struct rte_ring *ring; /* NULL unless it leads to an engine. */
 	uint32_t bit;	       /* In the engine's `busy_lanes`. */
