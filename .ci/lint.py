@@ -35,7 +35,7 @@ def language(path: Path) -> str:
     first_line = path.read_bytes().partition(b"\n")[0].strip()
     if not first_line.startswith(b"#!"):
         return ""
-    return ".py" if b"python" in first_line else ".sh"
+    return ".py" if b"python" in first_line else ".sh" if first_line.endswith(b"sh") else ""
 
 
 def compiler_flags() -> dict[Path, list[str]]:
