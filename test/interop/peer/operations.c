@@ -196,6 +196,23 @@ operations_run(void)
 	}
 }
 
+static void
+compare(const uint8_t *arena, const uint8_t *wanted)
+{
+	const struct step *step = plan;
+	uint32_t at = 0;
+
+	while (at < ARENA_BYTES && arena[at] == wanted[at])
+		at++;
+	if (at == ARENA_BYTES)
+		return;
+	while (step + 1 < plan + STEPS && step[1].offset <= at)
+		step++;
+	errx(1, "request %td, with opcode %d and %u bytes: byte %u is 0x%02x, not 0x%02x",
+	     step - plan, step->kind->opcode, step->length, at - step->offset, arena[at],
+	     wanted[at]);
+}
+
 unsigned int
 operations_check(void)
 {
@@ -210,7 +227,7 @@ operations_check(void)
 		       step->length);
 	expect(memory.sum == last_sum);
 	expect(memory.latch == last_latch);
-	expect(memcmp(memory.landing, wanted.landing, ARENA_BYTES) == 0);
-	expect(memcmp(memory.fetched, wanted.fetched, ARENA_BYTES) == 0);
+	compare(memory.landing, wanted.landing);
+	compare(memory.fetched, wanted.fetched);
 	return STEPS;
 }
