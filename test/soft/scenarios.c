@@ -267,6 +267,32 @@ w6_a_later_ack_does_not_skip_a_read(void **state)
 	}
 }
 
+static bool
+note_acks_and_drop_the_first_replies(bool from_a, struct rte_mbuf *frame __rte_unused,
+				     struct rdv_soft_packet *packet)
+{
+	if (from_a)
+		return true;
+	if (packet->bth->opcode == ROCE_ACKNOWLEDGE)
+		memo.seen = RTE_MAX(memo.seen, packet->psn);
+	/* Until the write has come again, and been acknowledged. */
+	return site_counter(B, "duplicate_requests") != 0 && memo.seen != 0;
+}
+
+/* Linux 6.1 would complete that read or atomic, without its data. */
+static void
+an_ack_never_has_the_psn_of_a_fetch(void **state __rte_unused)
+{
+	start(RDMADEV_QP_RC, hasty, note_acks_and_drop_the_first_replies);
+	post(RDMADEV_WR_WRITE, 64);
+	post(RDMADEV_WR_READ, 64);
+	post(RDMADEV_WR_FETCH_ADD, 8);
+	cable_expect(A, OK, RDMADEV_WC_WRITE, 64);
+	cable_expect(A, OK, RDMADEV_WC_READ, 64);
+	cable_expect(A, OK, RDMADEV_WC_FETCH_ADD, 8);
+	assert_int_equal(memo.seen, 100);
+}
+
 static void
 w7_a_repeated_atomic_runs_once(void **state __rte_unused)
 {
@@ -357,6 +383,7 @@ main(void)
 		cable_test(w4_no_short_packet_is_read_past_its_end),
 		cable_test(w5_a_response_cannot_outrun_its_buffer),
 		cable_test(w6_a_later_ack_does_not_skip_a_read),
+		cable_test(an_ack_never_has_the_psn_of_a_fetch),
 		cable_test(w7_a_repeated_atomic_runs_once),
 		cable_test(w8_the_ack_timer_does_not_cut_an_rnr_wait_short),
 		cable_test(w9_the_icrc_covers_only_what_is_invariant),

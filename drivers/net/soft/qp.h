@@ -148,6 +148,7 @@ struct rdv_soft_responder {
 	uint8_t max_reads;
 	bool not_ready; /* It has sent an RNR NAK, the last for `not_ready_psn`. */
 	uint32_t not_ready_psn;
+	uint32_t fetches_start, fetches_end; /* The PSNs of the last run of reads and atomics. */
 	uint64_t next_cnp;
 };
 

@@ -150,7 +150,9 @@ rdv_soft_accept_fetch(struct rdv_soft_qp *qp, const struct rdv_soft_packet *pack
 	if (outcome != RDV_SOFT_ACCEPTED)
 		return outcome;
 	reply.end_psn = resp->psn + roce_packets(reply.left, qp->mtu_shift);
-	resp->psn = reply.end_psn;
+	if (resp->psn != resp->fetches_end)
+		resp->fetches_start = resp->psn;
+	resp->psn = resp->fetches_end = reply.end_psn;
 	resp->msn++;
 	resp->owed = 0; /* The reply acknowledges all before it. */
 
@@ -215,12 +217,26 @@ send_cnp(struct rdv_soft_qp *qp)
 	qp->responder.owes_cnp = false;
 }
 
+/*
+ * The last packet of a send or a write. Linux 6.1 takes an ACK with the PSN of a read or an atomic,
+ * which a duplicate could draw, to complete that without its data.
+ */
+static uint32_t
+psn_to_ack(struct rdv_soft_responder *resp)
+{
+	if (unlikely(resp->psn == resp->fetches_end))
+		return resp->fetches_start - 1;
+	/* So that meeting it again after a wrap does no harm. */
+	resp->fetches_start = resp->fetches_end;
+	return resp->psn - 1;
+}
+
 /* One ACK covers all that has arrived; a NAK names the packet that is expected. */
 static void
 send_acknowledgement(struct rdv_soft_qp *qp)
 {
 	struct rdv_soft_responder *resp = &qp->responder;
-	uint32_t psn = resp->psn - (resp->owed == ROCE_ACK);
+	uint32_t psn = resp->owed == ROCE_ACK ? psn_to_ack(resp) : resp->psn;
 	enum rdv_soft_counter counter = RDV_SOFT_TX_FATAL_NAKS;
 
 	if (resp->owed == ROCE_ACK)
