@@ -85,15 +85,22 @@ def measure(size: int, rounds: int) -> tuple[float, float]:
     return statistics.median(samples[0]), statistics.median(samples[1])
 
 
+def frame_size(text: str) -> int:
+    if not text.isdecimal() or not 64 <= int(text) <= 1514:
+        raise argparse.ArgumentTypeError(f"{text!r} is not a frame size from 64 to 1514")
+    return int(text)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--json", action="store_true", help="one object a row")
-    parser.add_argument("--quick", action="store_true", help="one round instead of five")
+    parser.add_argument("--quick", action="store_true", help="one round instead of three")
+    parser.add_argument("sizes", nargs="*", type=frame_size, default=SIZES, metavar="BYTES")
     options = parser.parse_args()
     if len(CPUS) < 2:
         raise Skip("it needs two CPUs")
-    for size in SIZES:
-        ours, peer = measure(size, 1 if options.quick else 5)
+    for size in options.sizes:
+        ours, peer = measure(size, 1 if options.quick else 3)
         if options.json:
             print(json.dumps({"name": f"ethdev.{size}", "ratio": ours / peer, "ours": ours,
                               "peer": peer, "unit": "M messages/s"}), flush=True)
