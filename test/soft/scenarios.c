@@ -121,14 +121,15 @@ drops(const struct site *site)
 	return sum;
 }
 
-/* Has B take a frame whose last byte lies just before `end`. */
+/* Has B take a frame that lies as near to `end` as its alignment allows. */
 static void
 arrive_at_the_edge(struct rte_mbuf *frame, uint8_t *end)
 {
+	uint8_t *start = RTE_PTR_ALIGN_FLOOR(end - frame->data_len, alignof(struct rte_ether_hdr));
 	void *buffer = frame->buf_addr;
 
-	memcpy(end - frame->data_len, rte_pktmbuf_mtod(frame, void *), frame->data_len);
-	frame->buf_addr = end - frame->data_len - frame->data_off;
+	memcpy(start, rte_pktmbuf_mtod(frame, void *), frame->data_len);
+	frame->buf_addr = start - frame->data_off;
 	cable_inject(B, frame);
 	rdmadev_progress(B->dev, 0);
 	/* In its pool by now. Had we kept a reference, the adapter would have worked on a copy. */
