@@ -13,7 +13,7 @@
 
 #include "report.h"
 
-#define ROUNDS 7
+#define ROUNDS 5
 #define QUICK_ROUNDS 3
 #define WARMUP_SHARE 10
 #define TARGET 0.9
