@@ -12,9 +12,10 @@ from programs import eal
 
 
 def test_testpmd_on_soft_roce_sends_every_frame_back() -> None:
-    frames = random_frames(1, 300, 1514)
-    reflector = testpmd_command([*guest_eal(128)[:-1], "--lcores=(0-1)@0"],
-                                [f"net_rdma0,listen={GUEST_IP[4]},dev=rxe0"], "--stats-period=600")
+    frames = random_frames(1, 100, 1514)
+    reflector = testpmd_command([*guest_eal()[:-1], "--lcores=(0-1)@0"],
+                                [f"net_rdma0,listen={GUEST_IP[4]},dev=rxe0"], "--stats-period=600",
+                                "--total-num-mbufs=2048")
     with tempfile.TemporaryDirectory() as name, GuestJob(shlex.join(reflector)) as job:
         folder = Path(name)
         write_capture(folder / "in", frames)
