@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* Faults that other RoCE stacks have shipped. */
+#include <stdalign.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
