@@ -167,6 +167,26 @@ couple(struct rte_mbuf *const *frames, unsigned int n, const struct rdv_soft_pac
 	return i - 1;
 }
 
+/* With many busy QPs, the receives are out of the cache. They come while the ICRCs are checked. */
+static __rte_always_inline void
+expect_train(struct rdv_soft_engine *engine, const struct train *train, unsigned int count)
+{
+	const unsigned int per_line = RTE_CACHE_LINE_SIZE / sizeof(struct rdmadev_sge);
+	const struct rdv_soft_qp *qp = train->qp;
+
+	if (qp->node.key == engine->last_train_qp || qp->recvs.mask == 0 ||
+	    (train->leader.traits & ROCE_IS_SEND) == 0)
+		return;
+	engine->last_train_qp = qp->node.key;
+	for (unsigned int i = 0; i < count; i += per_line) {
+		uint16_t position = qp->responder.position + i;
+
+		rte_prefetch0(rdv_soft_wqe_at(&qp->recvs, position));
+		/* For the poll, which is usually this lcore's next step. */
+		rte_prefetch0(&qp->qp->rq.entries[position & qp->recvs.mask]);
+	}
+}
+
 /* `corrupt` has a bit for each of the n spans. */
 static __rte_always_inline void
 deliver_train(struct rdv_soft_engine *engine, const struct train *train,
@@ -209,6 +229,8 @@ rdv_soft_input(struct rdv_soft_engine *engine, struct rte_mbuf **frames, unsigne
 
 		if (likely(destiny == LEADS)) {
 			count += couple(&frames[i], n - i, &train->leader, spans);
+			if (count > 1 && train->qp != NULL)
+				expect_train(engine, train, count);
 			train->end = burst.count += count;
 			burst.trains++;
 		}

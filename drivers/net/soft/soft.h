@@ -92,6 +92,7 @@ struct rdv_soft_engine {
 	uint64_t next_scan;
 	uint64_t acks_due;	 /* Those on the delay lane. */
 	uint64_t stall_deadline; /* For the port to take a frame; 0 while it does. */
+	uint32_t last_train_qp;	 /* Its number. */
 	struct rdv_soft_qp_list timed;
 	struct rdv_soft_cq *unflushed; /* CQs that this pass has written. */
 
