@@ -241,6 +241,8 @@ stack_poll(struct ibv_wc *wc)
 {
 	struct rdmadev_wc ours;
 
+	/* The peer may repeat its reply, if our confirmation was lost. */
+	rdmadev_cm_poll(cm, &(struct rdmadev_cm_event){0}, 0);
 	if (!rdmadev_cq_poll_one(cq, &ours))
 		return false;
 	*wc = (struct ibv_wc){
