@@ -145,6 +145,14 @@ next_from(bool requester)
 }
 
 static bool
+has_syndrome(const struct rdv_soft_packet *packet, uint8_t syndrome)
+{
+	const struct roce_aeth *aeth = rdv_soft_extension(packet);
+
+	return packet->bth->opcode == ROCE_ACKNOWLEDGE && aeth->syndrome == syndrome;
+}
+
+static bool
 swap_for_linuxs(bool from_a, struct rte_mbuf *frame __rte_unused, struct rdv_soft_packet *packet)
 {
 	struct recorded *theirs = next_from(from_a);
@@ -152,6 +160,9 @@ swap_for_linuxs(bool from_a, struct rte_mbuf *frame __rte_unused, struct rdv_sof
 	size_t length = essence(packet, ours_bytes);
 
 	assert_non_null(theirs);
+	/* We send an ACK before a sequence NAK, and Linux does not. */
+	if (has_syndrome(packet, ROCE_ACK) && has_syndrome(&theirs->packet, ROCE_NAK_SEQUENCE))
+		return false;
 	theirs->played = true;
 	assert_int_equal(length, essence(&theirs->packet, their_bytes));
 	assert_memory_equal(ours_bytes, their_bytes, length);

@@ -295,6 +295,26 @@ an_ack_never_has_the_psn_of_a_fetch(void **state __rte_unused)
 	assert_int_equal(memo.seen, 100);
 }
 
+static bool
+drop_the_third_and_note_the_first_answer(bool from_a, struct rte_mbuf *frame __rte_unused,
+					 struct rdv_soft_packet *packet)
+{
+	if (!from_a && memo.seen == 0)
+		memo.seen = packet->psn;
+	return !from_a || packet->psn != 102 || memo.dropped++ != 0;
+}
+
+/* Only an ACK gives Linux its retries back. */
+static void
+progress_is_acknowledged_before_a_nak(void **state __rte_unused)
+{
+	start(RDMADEV_QP_RC, untimed, drop_the_third_and_note_the_first_answer);
+	post(RDMADEV_WR_WRITE, 6000);
+	cable_expect(A, OK, RDMADEV_WC_WRITE, 6000);
+	assert_int_equal(memo.seen, 101);
+	assert_int_equal(site_counter(B, "tx_sequence_naks"), 1);
+}
+
 static void
 w7_a_repeated_atomic_runs_once(void **state __rte_unused)
 {
@@ -386,6 +406,7 @@ main(void)
 		cable_test(w5_a_response_cannot_outrun_its_buffer),
 		cable_test(w6_a_later_ack_does_not_skip_a_read),
 		cable_test(an_ack_never_has_the_psn_of_a_fetch),
+		cable_test(progress_is_acknowledged_before_a_nak),
 		cable_test(w7_a_repeated_atomic_runs_once),
 		cable_test(w8_the_ack_timer_does_not_cut_an_rnr_wait_short),
 		cable_test(w9_the_icrc_covers_only_what_is_invariant),

@@ -233,23 +233,22 @@ psn_to_ack(struct rdv_soft_responder *resp)
 
 /* One ACK covers all that has arrived; a NAK names the packet that is expected. */
 static void
-send_acknowledgement(struct rdv_soft_qp *qp)
+send_acknowledgement(struct rdv_soft_qp *qp, uint8_t syndrome)
 {
 	struct rdv_soft_responder *resp = &qp->responder;
-	uint32_t psn = resp->owed == ROCE_ACK ? psn_to_ack(resp) : resp->psn;
+	uint32_t psn = syndrome == ROCE_ACK ? psn_to_ack(resp) : resp->psn;
 	enum rdv_soft_counter counter = RDV_SOFT_TX_FATAL_NAKS;
 
-	if (resp->owed == ROCE_ACK)
+	if (syndrome == ROCE_ACK)
 		counter = RDV_SOFT_TX_ACKS;
-	else if (resp->owed == ROCE_NAK_SEQUENCE)
+	else if (syndrome == ROCE_NAK_SEQUENCE)
 		counter = RDV_SOFT_TX_SEQUENCE_NAKS;
-	else if ((resp->owed & ROCE_SYNDROME_KIND) == ROCE_KIND_RNR)
+	else if ((syndrome & ROCE_SYNDROME_KIND) == ROCE_KIND_RNR)
 		counter = RDV_SOFT_TX_RNR_NAKS;
-	write_aeth(rdv_soft_frame_begin(qp->engine, &qp->path, ROCE_ACKNOWLEDGE, psn, 0),
-		   resp->owed, resp->msn);
+	write_aeth(rdv_soft_frame_begin(qp->engine, &qp->path, ROCE_ACKNOWLEDGE, psn, 0), syndrome,
+		   resp->msn);
 	rdv_soft_frame_commit(qp->engine, qp->path.lane);
 	rdv_soft_count(qp->engine, counter);
-	resp->owed = 0;
 	resp->acked_psn = resp->psn;
 }
 
@@ -265,7 +264,13 @@ rdv_soft_answer(struct rdv_soft_qp *qp, unsigned int limit)
 		send_cnp(qp);
 	if (resp->unsent != 0 && !send_replies(qp, limit))
 		return true;
-	if (resp->owed != 0 && may_send(qp, limit))
-		send_acknowledgement(qp);
+	/* The NAK implies this ACK, but Linux sees no progress in it, and runs out of retries. */
+	if (unlikely(resp->owed == ROCE_NAK_SEQUENCE) && resp->psn != resp->acked_psn &&
+	    may_send(qp, limit))
+		send_acknowledgement(qp, ROCE_ACK);
+	if (resp->owed != 0 && may_send(qp, limit)) {
+		send_acknowledgement(qp, resp->owed);
+		resp->owed = 0;
+	}
 	return resp->owed != 0 || resp->owes_cnp;
 }
