@@ -23,7 +23,7 @@ struct rdmadev_address {
 	uint16_t gid_index; /**< Our GID, if not the port's default. */
 };
 
-/** An address handle, for UD sends. */
+/** An address handle, for the UD sends of QPs in the same protection domain. */
 int rdmadev_ah_create(struct rdmadev_pd *pd, const struct rdmadev_address *address,
 		      struct rdmadev_ah **ah);
 int rdmadev_ah_destroy(struct rdmadev_ah *ah);

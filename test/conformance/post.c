@@ -140,6 +140,20 @@ each_qp_type_refuses_the_opcodes_that_it_lacks(void)
 }
 
 static void
+an_address_of_another_protection_domain_is_refused(void)
+{
+	struct rdmadev_address self = {.gid = bed.port.gid, .lid = bed.port.lid};
+	struct pair ud = make_pair(RDMADEV_QP_UD);
+	struct rdmadev_send_wr good = datagram_wr(ud.b, bed.scratch, 8), bad = good;
+	struct rdmadev_ah *foreign;
+
+	assert_done(rdmadev_ah_create(make_pd(), &self, &foreign));
+	bad.ah = foreign;
+	assert_send_refused(ud.a, good, bad, EINVAL);
+	assert_done(rdmadev_ah_destroy(foreign));
+}
+
+static void
 bad_scatter_lists_are_refused(void)
 {
 	struct rdmadev_qp_attr attr = qp_attr(RDMADEV_QP_RC, NULL);
@@ -276,6 +290,7 @@ const struct test post_tests[] = {
 	TEST(a_failed_or_retiring_qp_refuses_posts, ONE_PATH),
 	TEST(an_unbound_direction_refuses_posts_and_reserves_nothing, 0),
 	TEST(each_qp_type_refuses_the_opcodes_that_it_lacks, ONE_PATH),
+	TEST(an_address_of_another_protection_domain_is_refused, ONE_PATH),
 	TEST(bad_scatter_lists_are_refused, ONE_PATH),
 	TEST(bad_inline_and_atomic_requests_are_refused, ONE_PATH),
 	TEST(sparse_signals_survive_the_wrap_of_the_counter, 0),

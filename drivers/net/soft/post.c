@@ -66,9 +66,8 @@ rdv_soft_post_send(struct rdmadev_qp *qp, const struct rdmadev_send_wr *wr, uint
 		uint32_t length;
 		int error = rdv_send_check(&limits, wr, &length);
 
-		if (unlikely(datagrams) && error == 0 &&
-		    (wr->ah == NULL || wr->remote_qp_num > RDMADEV_QP_NUM_MAX))
-			error = EINVAL;
+		if (unlikely(datagrams) && error == 0)
+			error = rdv_datagram_check(qp, wr);
 		if (unlikely(error != 0)) {
 			rte_errno = error;
 			break;

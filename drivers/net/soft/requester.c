@@ -307,10 +307,6 @@ send_datagram(struct rdv_soft_qp *qp, struct rdv_soft_wqe *wqe, struct turn *tur
 {
 	uint32_t qkey = (wqe->remote_qkey & ROCE_QKEY_USE_OWN) != 0 ? qp->qkey : wqe->remote_qkey;
 
-	if (wqe->ah->pd != qp->domain.pd) {
-		turn->status = RDMADEV_WC_LOC_QP_OP_ERR;
-		return false;
-	}
 	if (qp->path.bth_offset == 0 || !same_way(&qp->path.address, &wqe->ah->address))
 		rdv_soft_path_init(qp->engine, &qp->path, &wqe->ah->address, qp->node.key);
 	rdv_soft_path_aim(qp->engine, &qp->path, wqe->remote_qp_num);
