@@ -279,11 +279,8 @@ bind_qp(struct rdmadev_qp *qp, const struct rdmadev_qp_geometry *geometry)
 	qp->by_srq_number = geometry->by_srq_number;
 	for (unsigned int i = 0; ret == 0 && i < count; i++)
 		ret = prepare_queue(queues[i], geometry);
-	if (ret == 0 && qp->pd != NULL) {
+	if (qp->pd != NULL)
 		rdv_wq_refuse(&qp->sq, ENOTCONN);
-		if (qp->attr.type == RDMADEV_QP_UD)
-			ret = rdv_qp_start_datagram(qp);
-	}
 	if (ret == 0)
 		ret = reserve_room(queues, count);
 	if (ret != 0)
@@ -297,7 +294,7 @@ bind_qp(struct rdmadev_qp *qp, const struct rdmadev_qp_geometry *geometry)
 	return 0;
 }
 
-/* From here on rdv_qp_free() undoes everything, and does if this fails. */
+/* Finishes a QP that its device has made, or undoes everything. */
 static int
 finish_qp(struct rdmadev_qp *qp, const struct rdmadev_qp_geometry *geometry,
 	  struct rdmadev_qp **out)
@@ -319,8 +316,14 @@ finish_qp(struct rdmadev_qp *qp, const struct rdmadev_qp_geometry *geometry,
 		rdv_qp_free(qp);
 		return ret;
 	}
-	*out = qp;
-	return 0;
+	/* Only once it is bound: with an SRQ, a datagram can complete at once. */
+	if (qp->pd != NULL && qp->attr.type == RDMADEV_QP_UD)
+		ret = rdv_qp_start_datagram(qp);
+	if (ret != 0)
+		rdv_qp_destroy(qp);
+	else
+		*out = qp;
+	return ret;
 }
 
 static int

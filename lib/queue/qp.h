@@ -109,6 +109,9 @@ void rdv_qp_reap_from(struct rdmadev_cq *cq);
 /* The same for every CQ of a device. */
 void rdv_qp_reap_all(struct rdmadev *dev);
 
+/* As rdmadev_qp_destroy(), whatever is outstanding. Under the mutex. */
+void rdv_qp_destroy(struct rdmadev_qp *qp);
+
 /* Frees a QP that no CQ knows. Under the mutex. */
 void rdv_qp_free(struct rdmadev_qp *qp);
 

@@ -70,8 +70,8 @@ check_idle(const struct rdmadev_qp *qp)
 			retiring ? "poll its CQs until it has retired" : "retire it first");
 }
 
-static void
-destroy(struct rdmadev_qp *qp)
+void
+rdv_qp_destroy(struct rdmadev_qp *qp)
 {
 	struct rdv_wq *queues[2];
 	unsigned int count = rdv_qp_queues(qp, queues);
@@ -107,7 +107,7 @@ rdmadev_qp_destroy(struct rdmadev_qp *qp)
 	rdv_device_lock(dev);
 	ret = check_idle(qp);
 	if (ret == 0)
-		destroy(qp);
+		rdv_qp_destroy(qp);
 	rdv_device_unlock(dev);
 	return ret;
 }

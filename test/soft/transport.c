@@ -2,6 +2,7 @@
 /* What a transport owes a bad wire, a slow one and a silent peer. */
 #include <rte_cycles.h>
 
+#include "rdmadev/driver.h"
 #include "soft/wiretap.h"
 
 static void
@@ -50,6 +51,50 @@ a_datagram_with_another_qkey_is_dropped(void **state __rte_unused)
 	site_post(A, wr);
 	cable_expect_nothing(B);
 	assert_int_equal(site_counter(B, "drop_qkey"), 1);
+}
+
+static const struct rdv_device_ops *soft_ops;
+static unsigned int early_datagrams;
+
+/* Stands for a peer and for another lcore, both at work while a QP is being created. */
+static int
+modify_amid_traffic(struct rdmadev_qp *qp, enum rdmadev_qp_state state,
+		    const struct rdmadev_qp_params *params)
+{
+	struct rdmadev_send_wr wr = site_request(A, B, RDMADEV_WR_SEND, 8);
+	int ret = soft_ops->qp_modify(qp, state, params);
+	struct rdmadev_wc wc;
+
+	if (state == RDMADEV_QP_RTR) {
+		wr.remote_qp_num = rdmadev_qp_num(qp);
+		site_post(A, wr);
+		cable_settle();
+		early_datagrams += rdmadev_cq_poll_one(B->cq, &wc);
+	}
+	return ret;
+}
+
+static void
+a_datagram_for_a_qp_that_is_being_created_loses_no_shared_receive(void **state __rte_unused)
+{
+	struct rdmadev_recv_wr recv = {0};
+	struct rdv_device_ops ops;
+	struct rdmadev_srq *srq;
+	struct rdmadev_qp *qp;
+
+	start(RDMADEV_QP_UD, NULL, NULL);
+	assert_done(rdmadev_srq_create(B->pd, &(struct rdmadev_srq_attr){.depth = 1}, &srq));
+	recv.sge = rdmadev_mr_sge(B->mr, B->memory, 128);
+	assert_int_equal(rdmadev_post_srq_burst(srq, &recv, 1), 1);
+	soft_ops = B->dev->ops;
+	ops = *soft_ops;
+	ops.qp_modify = modify_amid_traffic;
+	B->dev->ops = &ops;
+	qp = site_make_qp(B, (struct rdmadev_qp_attr){.type = RDMADEV_QP_UD, .srq = srq});
+	B->dev->ops = soft_ops;
+	site_drop_qp(qp);
+	assert_done(rdmadev_srq_destroy(srq));
+	assert_int_equal(early_datagrams, 1);
 }
 
 static bool
@@ -311,6 +356,7 @@ main(void)
 	const struct CMUnitTest tests[] = {
 		cable_test(a_packet_that_is_not_the_peers_is_counted_and_changes_nothing),
 		cable_test(a_datagram_with_another_qkey_is_dropped),
+		cable_test(a_datagram_for_a_qp_that_is_being_created_loses_no_shared_receive),
 		cable_test(a_key_stops_working_in_the_middle_of_a_message),
 		cable_test(a_dead_peer_ends_in_retry_exceeded_and_stalls_no_other_qp),
 		cable_test(uc_resumes_at_the_next_message),
