@@ -145,11 +145,11 @@ rdv_cq_pass_fences(struct rdmadev_cq *cq, bool drained)
 }
 
 uint16_t
-rdv_cq_flush(struct rdmadev_cq *cq, struct rdmadev_wc *wc, uint16_t n)
+rdv_cq_flush(struct rdmadev_cq *cq, struct rdmadev_wc *wc, uint64_t *ticks, uint16_t n)
 {
 	struct rdv_wq *wq, *next;
 	struct rdmadev_wc unshown;
-	uint16_t done = rdv_hold_replay(cq, wc, n);
+	uint16_t held = rdv_hold_replay(cq, wc, ticks, n), done = held;
 
 	RTE_TAILQ_FOREACH_SAFE(wq, &cq->queues[RDV_WQ_FLUSHING], phase_link, next) {
 		if (rdv_hold_blocks(wq))
@@ -161,7 +161,7 @@ rdv_cq_flush(struct rdmadev_cq *cq, struct rdmadev_wc *wc, uint16_t n)
 		else if (wc != NULL)
 			break;
 	}
-	return done;
+	return held + rdv_unstamped(ticks, held, done - held);
 }
 
 static void

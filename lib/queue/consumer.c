@@ -164,7 +164,7 @@ drop_unwanted(struct rdmadev_cq *cq)
 
 		if (wq != NULL && !wq->discarding)
 			return false;
-		if (!rdv_resolve_step(cq, cqe, &unshown).again)
+		if (!rdv_resolve_step(cq, cqe, 0, &unshown).again)
 			cq->backlog.first++;
 	}
 	return true;
@@ -204,7 +204,7 @@ rdv_cq_settle(struct rdmadev_cq *cq, struct rdmadev_qp *only)
 		if (drop_unwanted(cq))
 			rdv_cq_pass_fences(cq, drained);
 	}
-	rdv_cq_flush(cq, NULL, 0);
+	rdv_cq_flush(cq, NULL, NULL, 0);
 	rdv_cq_unbind_dead(cq, only);
 	__atomic_store_n(&cq->consumer, consumer, __ATOMIC_RELEASE);
 }
@@ -220,6 +220,6 @@ rdv_cq_settle_last(struct rdmadev_cq *cq)
 	}
 	cq->reads++;
 	rdv_cq_pass_fences(cq, true);
-	rdv_cq_flush(cq, NULL, 0);
+	rdv_cq_flush(cq, NULL, NULL, 0);
 	rdv_cq_unbind_dead(cq, NULL);
 }

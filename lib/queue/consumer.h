@@ -8,6 +8,8 @@
 #ifndef RDV_CONSUMER_H
 #define RDV_CONSUMER_H
 
+#include <string.h>
+
 #include "queue/cq.h"
 
 /* Any thread. */
@@ -82,8 +84,20 @@ void rdv_cq_fence_wanted(struct rdmadev_cq *cq);
 /* Moves queues past their fences. The backlog is empty; `drained` says that the ring is too. */
 void rdv_cq_pass_fences(struct rdmadev_cq *cq, bool drained);
 
-/* Writes up to n entries and returns how many; with `wc` NULL, it only discards. */
-uint16_t rdv_cq_flush(struct rdmadev_cq *cq, struct rdmadev_wc *wc, uint16_t n);
+/* Gives no timestamp to `count` entries from `at` on, and returns that count. */
+static inline uint16_t
+rdv_unstamped(uint64_t *ticks, uint16_t at, uint16_t count)
+{
+	if (ticks != NULL)
+		memset(ticks + at, 0, count * sizeof(*ticks));
+	return count;
+}
+
+/*
+ * Writes up to n entries that were held or are flushed, and returns how many. With `wc` NULL, it
+ * only discards. `ticks` may be NULL.
+ */
+uint16_t rdv_cq_flush(struct rdmadev_cq *cq, struct rdmadev_wc *wc, uint64_t *ticks, uint16_t n);
 
 /* Writes up to n QPs' last entries and returns how many. */
 uint16_t rdv_cq_unbind_flushed(struct rdmadev_cq *cq, struct rdmadev_wc *wc, uint16_t n);

@@ -13,6 +13,7 @@
 struct rdv_held {
 	STAILQ_ENTRY(rdv_held) link;
 	union rdv_cqe cqe;
+	uint64_t tick;
 };
 
 /* Room for all of a receive queue, or for all that an SRQ gives one CQ. It is the consumer's. */
@@ -111,7 +112,7 @@ occupy(struct rdv_wq *wq)
 }
 
 bool
-rdv_hold_take(struct rdv_wq *wq, const union rdv_cqe *cqe)
+rdv_hold_take(struct rdv_wq *wq, const union rdv_cqe *cqe, uint64_t tick)
 {
 	bool first = STAILQ_EMPTY(&wq->hold.records);
 	struct rdv_hold_room *room;
@@ -129,6 +130,7 @@ rdv_hold_take(struct rdv_wq *wq, const union rdv_cqe *cqe)
 	}
 	STAILQ_REMOVE_HEAD(&room->free, link);
 	held->cqe = *cqe;
+	held->tick = tick;
 	STAILQ_INSERT_TAIL(&wq->hold.records, held, link);
 	if (first) {
 		TAILQ_INSERT_TAIL(&wq->cq->held, wq, hold.link);
@@ -139,7 +141,7 @@ rdv_hold_take(struct rdv_wq *wq, const union rdv_cqe *cqe)
 }
 
 static uint16_t
-replay(struct rdv_wq *wq, struct rdmadev_wc *wc, uint16_t done, uint16_t n)
+replay(struct rdv_wq *wq, struct rdmadev_wc *wc, uint64_t *ticks, uint16_t done, uint16_t n)
 {
 	struct rdmadev_wc unshown;
 	struct rdv_held *held;
@@ -148,6 +150,8 @@ replay(struct rdv_wq *wq, struct rdmadev_wc *wc, uint16_t done, uint16_t n)
 		struct rdv_step step =
 			rdv_resolve_on(wq, &held->cqe, wq->discarding ? &unshown : &wc[done]);
 
+		if (step.shown && ticks != NULL)
+			ticks[done] = held->tick;
 		done += step.shown;
 		if (!step.again) {
 			STAILQ_REMOVE_HEAD(&wq->hold.records, link);
@@ -162,13 +166,13 @@ replay(struct rdv_wq *wq, struct rdmadev_wc *wc, uint16_t done, uint16_t n)
 }
 
 uint16_t
-rdv_hold_replay(struct rdmadev_cq *cq, struct rdmadev_wc *wc, uint16_t n)
+rdv_hold_replay(struct rdmadev_cq *cq, struct rdmadev_wc *wc, uint64_t *ticks, uint16_t n)
 {
 	struct rdv_wq *wq, *next;
 	uint16_t done = 0;
 
 	RTE_TAILQ_FOREACH_SAFE(wq, &cq->held, hold.link, next)
 		if (!is_on(wq))
-			done = replay(wq, wc, done, n);
+			done = replay(wq, wc, ticks, done, n);
 	return done;
 }

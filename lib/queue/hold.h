@@ -22,12 +22,12 @@ bool rdv_hold_is_occupied(const struct rdmadev_qp *qp);
 void rdv_hold_allow(struct rdv_wq *wq);
 
 /* The consumer's, for a queue that is `guarded`. Returns whether the record was set aside. */
-bool rdv_hold_take(struct rdv_wq *wq, const union rdv_cqe *cqe);
+bool rdv_hold_take(struct rdv_wq *wq, const union rdv_cqe *cqe, uint64_t tick);
 
 /* Whether the queue must show nothing now, not even a flush. */
 bool rdv_hold_blocks(const struct rdv_wq *wq);
 
 /* Resolves what the holds that have ended set aside. As rdv_cq_flush(). */
-uint16_t rdv_hold_replay(struct rdmadev_cq *cq, struct rdmadev_wc *wc, uint16_t n);
+uint16_t rdv_hold_replay(struct rdmadev_cq *cq, struct rdmadev_wc *wc, uint64_t *ticks, uint16_t n);
 
 #endif

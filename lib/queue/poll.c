@@ -127,35 +127,27 @@ try_to_open_gate(struct rdmadev_cq *cq)
 static uint16_t
 poll_attentive(struct rdmadev_cq *cq, struct rdmadev_wc *wc, uint64_t *ticks, uint16_t n)
 {
-	uint16_t done = 0, stamped;
+	uint16_t done = 0;
 	bool drained;
 
 	if (n == 0 || !rdv_cq_attend(cq))
 		return 0;
 	if (!cq->holding)
-		done = rdv_cq_unbind_flushed(cq, wc, n);
-	done += rdv_cq_flush(cq, wc + done, n - done);
+		done = rdv_unstamped(ticks, 0, rdv_cq_unbind_flushed(cq, wc, n));
+	done += rdv_cq_flush(cq, wc + done, ticks_from(ticks, done), n - done);
 	/* Injected entries and the ring take turns when either could fill every burst. */
 	if (!cq->ring_first)
-		done += take_injected(cq, wc + done, n - done);
+		done += rdv_unstamped(ticks, done, take_injected(cq, wc + done, n - done));
 	cq->ring_first = done == n;
-	if (ticks != NULL)
-		memset(ticks, 0, done * sizeof(*ticks));
 
-	stamped = done += take_cqes(cq, wc + done, ticks_from(ticks, done), n - done, &drained);
+	done += take_cqes(cq, wc + done, ticks_from(ticks, done), n - done, &drained);
 	if (rdv_backlog_count(cq) == 0)
 		rdv_cq_pass_fences(cq, drained);
-	done += rdv_cq_flush(cq, wc + done, n - done);
-	done += take_injected(cq, wc + done, n - done);
-	if (ticks != NULL)
-		memset(ticks + stamped, 0, (done - stamped) * sizeof(*ticks));
-	/* With nothing for the caller to see first, a retirement need not wait for the next poll.
-	 */
-	if (done == 0 && !cq->holding) {
-		done = rdv_cq_unbind_flushed(cq, wc, n);
-		if (ticks != NULL)
-			memset(ticks, 0, done * sizeof(*ticks));
-	}
+	done += rdv_cq_flush(cq, wc + done, ticks_from(ticks, done), n - done);
+	done += rdv_unstamped(ticks, done, take_injected(cq, wc + done, n - done));
+	/* With nothing for the caller to see first, a retirement need not wait a poll. */
+	if (done == 0 && !cq->holding)
+		done = rdv_unstamped(ticks, 0, rdv_cq_unbind_flushed(cq, wc, n));
 	try_to_open_gate(cq);
 	return rdv_cq_count_burst(cq, done);
 }

@@ -27,7 +27,7 @@ expand(struct rdmadev_cq *cq, union rdv_cqe *cqe, uint64_t tick, union rdv_cqe *
        uint64_t *ticks, uint16_t at, uint16_t room)
 {
 	while (at < room) {
-		struct rdv_step step = rdv_resolve_step(cq, cqe, &out[at].wc);
+		struct rdv_step step = rdv_resolve_step(cq, cqe, tick, &out[at].wc);
 
 		if (ticks != NULL)
 			ticks[at] = tick;
@@ -45,14 +45,14 @@ rdv_resolve_from(struct rdmadev_cq *cq, union rdv_cqe *cqes, uint64_t *ticks, ui
 {
 	while (at < count) {
 		union rdv_cqe cqe = cqes[at];
-		struct rdv_step step = rdv_resolve_step(cq, &cqe, &cqes[at].wc);
+		uint64_t tick = ticks != NULL ? ticks[at] : 0;
+		struct rdv_step step = rdv_resolve_step(cq, &cqe, tick, &cqes[at].wc);
 		uint16_t later = count - at - 1;
 
 		if (step.again) {
 			rdv_backlog_push(cq, cqes + at + 1, ticks != NULL ? ticks + at + 1 : NULL,
 					 later);
-			return expand(cq, &cqe, ticks != NULL ? ticks[at] : 0, cqes, ticks,
-				      at + step.shown, room);
+			return expand(cq, &cqe, tick, cqes, ticks, at + step.shown, room);
 		}
 		if (step.shown) {
 			at++;

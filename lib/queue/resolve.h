@@ -97,8 +97,9 @@ struct rdv_step {
 	bool again; /* The record, which was updated, ends further requests. */
 };
 
-/* Ends the next request that any kind of record ends. */
-struct rdv_step rdv_resolve_step(struct rdmadev_cq *cq, union rdv_cqe *cqe, struct rdmadev_wc *wc);
+/* Ends the next request that any kind of record ends. A hold keeps `tick` with the record. */
+struct rdv_step rdv_resolve_step(struct rdmadev_cq *cq, union rdv_cqe *cqe, uint64_t tick,
+				 struct rdmadev_wc *wc);
 
 /* The same, once the record's queue is known. */
 struct rdv_step rdv_resolve_on(struct rdv_wq *wq, union rdv_cqe *cqe, struct rdmadev_wc *wc);

@@ -296,7 +296,7 @@ rdv_resolve_on(struct rdv_wq *wq, union rdv_cqe *cqe, struct rdmadev_wc *wc)
 }
 
 struct rdv_step
-rdv_resolve_step(struct rdmadev_cq *cq, union rdv_cqe *cqe, struct rdmadev_wc *wc)
+rdv_resolve_step(struct rdmadev_cq *cq, union rdv_cqe *cqe, uint64_t tick, struct rdmadev_wc *wc)
 {
 	struct rdv_wq *wq;
 
@@ -316,7 +316,7 @@ rdv_resolve_step(struct rdmadev_cq *cq, union rdv_cqe *cqe, struct rdmadev_wc *w
 		rdv_cq_bad_entry(cq, &cq->stats.unknown_qp);
 		return nothing;
 	}
-	if (wq->hold.guarded && rdv_hold_take(wq, cqe))
+	if (wq->hold.guarded && rdv_hold_take(wq, cqe, tick))
 		return nothing;
 	return rdv_resolve_on(wq, cqe, wc);
 }

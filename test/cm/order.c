@@ -179,6 +179,34 @@ receives_are_flushed_if_it_never_comes_about(void **state __rte_unused)
 	expect_completion(&server, RDMADEV_WC_WR_FLUSH_ERR);
 }
 
+static void
+early_messages_keep_their_timestamps(void **state __rte_unused)
+{
+	const struct rdmadev_cq_attr attr = {.size = 2 * SITE_DEPTH,
+					     .flags = RDMADEV_CQ_TIMESTAMPS};
+	struct rdmadev_wc wc[2];
+	uint64_t ticks[2];
+
+	ends_open_loopback("");
+	assert_done(rdmadev_cq_destroy(client.cq));
+	assert_done(rdmadev_cq_create(cable.a.dev, &attr, &client.cq));
+	end_post_recv(&client, 0);
+	end_post_recv(&client, 1);
+	client_connect(NULL);
+	server_accept(NULL);
+	expect_event(&server, RDMADEV_CM_ESTABLISHED, 0);
+	for (size_t i = 0; i < RTE_DIM(wc); i++) {
+		end_post_send(&server, 8);
+		expect_completion(&server, RDMADEV_WC_SUCCESS);
+	}
+	assert_int_equal(rdmadev_cq_poll_burst_stamped(client.cq, wc, ticks, RTE_DIM(wc)), 0);
+	expect_event(&client, RDMADEV_CM_ESTABLISHED, 0);
+	assert_int_equal(rdmadev_cq_poll_burst_stamped(client.cq, wc, ticks, RTE_DIM(wc)), 2);
+	assert_int_not_equal(ticks[0], 0);
+	assert_int_not_equal(ticks[1], 0);
+	assert_int_not_equal(ticks[0], ticks[1]);
+}
+
 #define early_test(sequel)                                                                         \
 	{                                                                                          \
 		"early_messages_wait_" #sequel, in_every_format, NULL, ends_close,                 \
@@ -199,6 +227,7 @@ main(void)
 		early_test(then_other_qps_carry_on),
 		ends_test(the_connecting_end_is_told_first_too),
 		ends_test(receives_are_flushed_if_it_never_comes_about),
+		ends_test(early_messages_keep_their_timestamps),
 	};
 
 	harness_init(1);
