@@ -40,8 +40,7 @@ struct rdv_tables {
 	uint8_t ceiling[32];	 /* Turns any GRH bits into the flag. */
 	uint8_t shifted[32];	 /* The bits taken from `sl_shift` higher up instead. */
 	uint8_t shuffles[4][32]; /* `source` within each 16 bytes of the CQE, or 0x80. */
-	/* With rdv_reader.few_words: a choice of words from the last 32 bytes, then of their bytes.
-	 */
+	/* With rdv_reader.few_words: which words of the last 32 bytes, and which bytes. */
 	uint32_t words[8];
 	uint8_t word_shuffle[32];
 	uint8_t classes[2][256]; /* By lap and control byte: the RDV_ROW() of a class. */
@@ -66,8 +65,7 @@ TAILQ_HEAD(rdv_wq_list, rdv_wq);
 struct rdmadev_cq {
 	/* The consumer's: first what every poll touches. */
 	struct rdmadev_cq_burst burst;
-	/* The consumer, while it has nothing to do but read the ring. Anyone may clear it; atomic.
-	 */
+	/* The consumer, while it has only the ring to read. Anyone may clear it; atomic. */
 	void *gate;
 	uint8_t *cursor;	/* The next CQE. */
 	const uint8_t *classes; /* For the cursor's lap. */

@@ -48,8 +48,7 @@ struct rdv_span {
 	size_t row;	  /* Likewise. */
 };
 
-/* Decodes the span's leading CQEs that suit the mode, and returns how many. It writes only `out`.
- */
+/* Decodes the leading CQEs that suit the mode, and returns how many. It writes only `out`. */
 typedef size_t rdv_kernel_fn(const struct rdmadev_cq *cq, const struct rdv_reader *reader,
 			     struct rdv_span span, enum rdv_mode mode, union rdv_cqe *out);
 
@@ -72,8 +71,7 @@ rdv_class_row(const struct rdmadev_cq *cq, size_t row)
 			      row * (sizeof(struct rdv_class_row) / RDV_ROW(1)));
 }
 
-/* Whether n CQEs all suit the mode, and if so their rows. Only then may the rest of them be read.
- */
+/* Whether n CQEs all suit the mode, and if so their rows. Only then may they be decoded. */
 static __rte_always_inline bool
 rdv_admit(const struct rdv_reader *reader, const struct rdv_span *span, enum rdv_mode mode,
 	  size_t n, size_t *rows)

@@ -261,7 +261,7 @@ take_back(struct rdmadev_srq *srq, uint16_t *ring, uint16_t mask, uint16_t at, u
 
 	for (struct rdv_srq_link *link = __atomic_load_n(&srq->links, __ATOMIC_ACQUIRE);
 	     link != NULL; link = link->next) {
-		/* Pairs with the release in rdv_wq_return_slot(). */
+		/* Pairs with the release in rdv_srq_link_give(). */
 		uint16_t given = __atomic_load_n(&link->given, __ATOMIC_ACQUIRE);
 		uint16_t taken = link->taken;
 

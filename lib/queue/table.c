@@ -7,8 +7,7 @@
 
 #define FIRST_BUCKETS 64u
 #define BUCKETS_PER_KEY 4u /* More than the 3.24 that consecutive QPs are apart. */
-/* Scattered numbers collide, which costs a mispredict. So tables are sparser while that is cheap.
- */
+/* Scattered numbers collide, at a mispredict each. So tables are sparser while that is cheap. */
 #define SPARE_BUCKETS_PER_KEY 28u
 #define MOST_SPARE_BUCKETS 32768u
 

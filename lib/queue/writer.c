@@ -121,7 +121,7 @@ rdv_writer_destroy(struct rdv_writer *writer)
 static uint64_t
 refresh(struct rdv_writer *writer)
 {
-	/* Pairs with the release in rdv_cq_advance(). */
+	/* Pairs with the release in rdv_cq_advance_within(). */
 	uint64_t consumed = __atomic_load_n(&writer->cq->consumed, __ATOMIC_ACQUIRE);
 	bool marker_waits = consumed < writer->marker_end;
 

@@ -77,8 +77,8 @@ announce_leaving(const struct known *entry)
 	const struct rdmadev_client *client;
 
 	TAILQ_FOREACH_REVERSE(client, &clients, client_list, link)
-	if (entry->announced && client->attr.leaving != NULL)
-		client->attr.leaving(client->attr.context, &entry->adapter);
+		if (entry->announced && client->attr.leaving != NULL)
+			client->attr.leaving(client->attr.context, &entry->adapter);
 }
 
 static struct known *
@@ -206,10 +206,10 @@ ask_clients(const struct rdmadev_adapter *adapter)
 	const struct rdmadev_client *client;
 
 	TAILQ_FOREACH_REVERSE(client, &clients, client_list, link)
-	if (client->attr.may_leave != NULL &&
-	    !client->attr.may_leave(client->attr.context, adapter))
-		return rdv_fail(EBUSY, "the client \"%s\" vetoed removing %s", client->name,
-				adapter->name);
+		if (client->attr.may_leave != NULL &&
+		    !client->attr.may_leave(client->attr.context, adapter))
+			return rdv_fail(EBUSY, "the client \"%s\" vetoed removing %s", client->name,
+					adapter->name);
 	return 0;
 }
 

@@ -127,8 +127,8 @@ is_pci_address(const char *id, const char *own)
 	       rte_pci_addr_cmp(&wanted, &address) == 0;
 }
 
-bool
-rdv_adapter_matches(const struct rdmadev_adapter *adapter, const char *id)
+static bool
+is_named(const struct rdmadev_adapter *adapter, const char *id)
 {
 	char copy[2 * RDMADEV_NAME_MAX];
 
@@ -159,8 +159,7 @@ consider(const struct rdmadev_adapter *adapter, void *arg)
 	struct search *search = arg;
 
 	rdv_list_append(search->present, sizeof(search->present), adapter->name);
-	if (search->id != NULL ? !rdv_adapter_matches(adapter, search->id)
-			       : !drives(search->driver, adapter))
+	if (search->id != NULL ? !is_named(adapter, search->id) : !drives(search->driver, adapter))
 		return 0;
 	rdv_list_append(search->matching, sizeof(search->matching), adapter->name);
 	*search->result = *adapter;
@@ -174,7 +173,7 @@ find_withdrawn(const char *id)
 	struct withdrawn *entry;
 
 	TAILQ_FOREACH(entry, &withdrawn, link)
-		if (rdv_adapter_matches(&entry->adapter, id))
+		if (is_named(&entry->adapter, id))
 			break;
 	return entry;
 }

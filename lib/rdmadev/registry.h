@@ -17,8 +17,6 @@ const struct rdv_driver *rdv_driver_find(const char *name);
 /* Calls `found` for each adapter that has not been withdrawn. Returns 0 or the first error. */
 int rdv_adapter_scan(rdv_adapter_fn *found, void *arg);
 
-bool rdv_adapter_matches(const struct rdmadev_adapter *adapter, const char *id);
-
 /* The adapter that a driver is to open: the one that `id` names, or with NULL its only one. */
 int rdv_adapter_choose(const struct rdv_driver *driver, const char *id,
 		       struct rdmadev_adapter *adapter);

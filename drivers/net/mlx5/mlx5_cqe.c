@@ -178,8 +178,7 @@ expand_minis(half_record next[2], bool send, const struct rdv_mlx5_mini *minis, 
 	}
 	for (size_t i = 0; unlikely(send) && i < n; i++)
 		out[i].position = rdv_be16(minis[i].send_counter);
-		/* The adapter wrote no owner in these slots, so what is left there could pass for
-		 * one. */
+		/* The adapter wrote no owner here, and what is left could pass for one. */
 #pragma GCC unroll 8
 	for (size_t i = 0; i < n; i++, slot += slot_size)
 		__atomic_store_n(&((struct rdv_mlx5_cqe *)slot)->control, RDV_MLX5_EMPTY,

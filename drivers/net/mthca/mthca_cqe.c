@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* The CQE of InfiniHost (Tavor) and InfiniHost III (Arbel), which differ in doorbells and flushes.
- */
+/* The CQE of InfiniHost (Tavor) and InfiniHost III (Arbel). Their doorbells and flushes differ. */
 #include <string.h>
 
 #include "net/mthca/mthca_cqe.h"
@@ -32,8 +31,7 @@ load_control(const void *slot)
 static __rte_always_inline uint8_t
 summarise(uint32_t control)
 {
-	/* One multiplication moves the three parts to the top byte; no partial products meet there.
-	 */
+	/* One multiplication moves the three parts to the top byte, where no others land. */
 	const uint32_t gather = 1u << 24 | (SUMMARY_IS_SEND << 24) / IS_SEND | 1u;
 
 	return (control & (HARDWARE_OWNS | IS_SEND | OPCODE_MASK)) * gather >> 24;

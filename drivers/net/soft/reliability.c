@@ -141,8 +141,7 @@ resend(struct rdv_soft_qp *qp, enum rdv_soft_counter reason)
 	go_back(qp);
 }
 
-/* A peer that is still answering what was sent before is not silent: a probe would add to its work.
- */
+/* A peer that still answers earlier packets is not silent: a probe would add to its work. */
 static void
 drop_stray(struct rdv_soft_qp *qp)
 {

@@ -56,8 +56,7 @@ struct rdv_direct_sq {
 	union rdv_segment *wqes;
 	rte_be32_t *record; /* mlx5. */
 	void *doorbell;
-	uint32_t qp_word; /* The QP's number, as a control segment (mlx5) or doorbell (mlx4) has it.
-			   */
+	uint32_t qp_word; /* Its number, as a WQE (mlx5) or doorbell (mlx4) has it. */
 	uint16_t mask;
 	uint16_t segments; /* In one slot. */
 	uint16_t spare;	   /* mlx4: slots ahead of the head that the adapter may prefetch. */
