@@ -154,6 +154,7 @@ struct rdmadev {
 
 	/* The registry's. */
 	TAILQ_ENTRY(rdmadev) link;
+	const struct rdv_driver *driver;
 	unsigned int opens;
 	struct rdmadev_adapter adapter; /* Nameless for a software device. */
 	char args[RDV_DEVARGS_MAX];

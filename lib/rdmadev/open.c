@@ -68,8 +68,7 @@ find_shared(const struct request *request)
 		return NULL;
 	TAILQ_FOREACH(dev, &devices, link) {
 		if (!rdv_adapter_same(&dev->adapter, &request->adapter) ||
-		    dev->info.driver != request->driver->name ||
-		    strcasecmp(dev->args, request->args) != 0)
+		    dev->driver != request->driver || strcasecmp(dev->args, request->args) != 0)
 			continue;
 		/* It may be dead, of an earlier removal that nobody has polled for. */
 		rdv_device_lock(dev);
@@ -116,9 +115,9 @@ destroy(struct rdmadev *dev)
 }
 
 static int
-start(struct rdmadev *dev, const struct rdv_driver *driver)
+start(struct rdmadev *dev)
 {
-	int ret = driver->open(dev, dev->args);
+	int ret = dev->driver->open(dev, dev->args);
 
 	if (ret != 0)
 		return ret;
@@ -140,12 +139,13 @@ create(const struct request *request, struct rdmadev **result)
 	if (dev == NULL)
 		return -ENOMEM;
 	rdv_device_init(dev);
+	dev->driver = request->driver;
 	dev->adapter = request->adapter;
 	dev->info.driver = request->driver->name;
 	rte_strlcpy(dev->args, request->args, sizeof(dev->args));
 	set_name(dev);
 	rdv_device_lock(dev);
-	ret = start(dev, request->driver);
+	ret = start(dev);
 	rdv_device_unlock(dev);
 	if (ret != 0) {
 		destroy(dev);

@@ -123,12 +123,6 @@ adopt_cq(struct rdmadev_cq *cq)
 	return ret != 0 ? ret : rdv_direct_adopt_cq(cq, &ring);
 }
 
-static struct ibv_qp *
-create_qp(struct rdmadev_qp *qp, struct ibv_qp_init_attr_ex *init)
-{
-	return ibv_create_qp_ex(rdv_verbs_of(qp->dev)->context, init);
-}
-
 static struct rdmadev_queue_geometry
 queue_geometry(void *buffer, int offset, uint32_t slots, int shift)
 {
@@ -226,15 +220,15 @@ adopt_ah(struct rdmadev_ah *ah)
 	return 0;
 }
 
-static const struct rdv_verbs_path mlx4_path = {
-	.cqe_format = "mlx4",
+static struct rdv_verbs_path mlx4_path = {
+	.driver.name = "mlx4",
+	.claims = is_mlx4,
 	.device_size = sizeof(struct rdv_verbs),
 	.qp_size = sizeof(struct rdv_verbs_qp),
 	.srq_size = sizeof(struct rdv_direct_srq),
 	.ah_size = sizeof(struct rdv_direct_ah),
 	.open = prepare_device,
 	.create_cq = create_cq,
-	.create_qp = create_qp,
 	.adopt_cq = adopt_cq,
 	.adopt_qp = adopt_qp,
 	.adopt_srq = adopt_srq,
@@ -243,21 +237,7 @@ static const struct rdv_verbs_path mlx4_path = {
 	.trusted_flush = true,
 };
 
-static int
-open_device(struct rdmadev *dev, const char *args)
-{
-	return rdv_verbs_open(dev, args, &mlx4_path);
-}
-
-static struct rdv_driver driver = {
-	.name = "mlx4",
-	.open = open_device,
-	.scope = RDV_DRIVES_OWN_ADAPTERS,
-};
-
-static struct rdv_verbs_claim claim = {.driver = &driver, .matches = is_mlx4};
-
 RTE_INIT(register_mlx4_driver)
 {
-	rdv_verbs_register(&claim);
+	rdv_verbs_register(&mlx4_path);
 }

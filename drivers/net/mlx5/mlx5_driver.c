@@ -218,8 +218,9 @@ adopt_ah(struct rdmadev_ah *ah)
 	return ret;
 }
 
-static const struct rdv_verbs_path mlx5_path = {
-	.cqe_format = "mlx5",
+static struct rdv_verbs_path mlx5_path = {
+	.driver.name = "mlx5",
+	.claims = mlx5dv_is_supported,
 	.device_size = sizeof(struct mlx5_device),
 	.qp_size = sizeof(struct rdv_verbs_qp),
 	.srq_size = sizeof(struct rdv_direct_srq),
@@ -236,21 +237,7 @@ static const struct rdv_verbs_path mlx5_path = {
 	.trusted_flush = true,
 };
 
-static int
-open_device(struct rdmadev *dev, const char *args)
-{
-	return rdv_verbs_open(dev, args, &mlx5_path);
-}
-
-static struct rdv_driver driver = {
-	.name = "mlx5",
-	.open = open_device,
-	.scope = RDV_DRIVES_OWN_ADAPTERS,
-};
-
-static struct rdv_verbs_claim claim = {.driver = &driver, .matches = mlx5dv_is_supported};
-
 RTE_INIT(register_mlx5_driver)
 {
-	rdv_verbs_register(&claim);
+	rdv_verbs_register(&mlx5_path);
 }

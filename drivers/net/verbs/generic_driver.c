@@ -38,12 +38,6 @@ adopt_cq(struct rdmadev_cq *cq)
 	return rdv_cq_use_reader(cq, &rdv_generic_format, (uint32_t)handle->cqe);
 }
 
-static struct ibv_qp *
-create_qp(struct rdmadev_qp *qp, struct ibv_qp_init_attr_ex *init)
-{
-	return ibv_create_qp_ex(rdv_verbs_of(qp->dev)->context, init);
-}
-
 static int
 adopt_qp(struct rdmadev_qp *qp, struct rdmadev_qp_geometry *geometry)
 {
@@ -83,15 +77,14 @@ give_up_serial(struct rdmadev_qp *qp)
 		set_live(qp->dev->priv, serial, false);
 }
 
-static const struct rdv_verbs_path generic_path = {
-	.cqe_format = "verbs",
+static struct rdv_verbs_path generic_path = {
+	.driver.name = "verbs",
 	.device_size = sizeof(struct rdv_generic),
 	.qp_size = sizeof(struct rdv_generic_qp),
 	.srq_size = sizeof(struct rdv_verbs_srq),
 	.ah_size = sizeof(struct rdv_verbs_ah),
 	.open = prepare_device,
 	.create_cq = create_cq,
-	.create_qp = create_qp,
 	.adopt_cq = adopt_cq,
 	.adopt_qp = adopt_qp,
 	.adopt_srq = adopt_srq,
@@ -99,20 +92,7 @@ static const struct rdv_verbs_path generic_path = {
 	.forget_qp = give_up_serial,
 };
 
-static int
-open_device(struct rdmadev *dev, const char *args)
-{
-	return rdv_verbs_open(dev, args, &generic_path);
-}
-
-static struct rdv_driver driver = {
-	.name = "verbs",
-	.open = open_device,
-	.scope = RDV_DRIVES_ANY_ADAPTER,
-	.scan = rdv_verbs_scan,
-};
-
 RTE_INIT(register_verbs_driver)
 {
-	rdv_driver_register(&driver);
+	rdv_verbs_register(&generic_path);
 }

@@ -17,8 +17,13 @@
 #define RDV_VERBS_MAX_SGE 32
 #define RDV_VERBS_UNSET UINT32_MAX /* A device argument that was not given. */
 
+/* A driver on libibverbs. */
 struct rdv_verbs_path {
-	const char *cqe_format;
+	SLIST_ENTRY(rdv_verbs_path) link;
+	struct rdv_driver driver; /* Give only its name, which is its CQE format's too. */
+	/* Whether an adapter gets it by default. NULL in the driver that takes any. */
+	bool (*claims)(struct ibv_device *device);
+
 	/* Of the structures that start with the four below. */
 	size_t device_size, qp_size, srq_size, ah_size;
 	bool has_cqe_size; /* The device argument. */
@@ -26,7 +31,7 @@ struct rdv_verbs_path {
 	/* Runs before anything is created on the context, and completes dev->info. */
 	int (*open)(struct rdmadev *dev);
 
-	/* The two constructors fail as verbs do: NULL, and errno. */
+	/* The two constructors fail as verbs do: NULL, and errno. `create_qp` is optional. */
 	struct ibv_cq *(*create_cq)(struct rdmadev_cq *cq);
 	struct ibv_qp *(*create_qp)(struct rdmadev_qp *qp, struct ibv_qp_init_attr_ex *init);
 
@@ -82,17 +87,8 @@ extern const struct rdv_cm_ops rdv_verbs_cm_ops;
 
 /* verbs_adapter.c: finding adapters. */
 
-/* A direct driver claims its adapters, which then get it by default. */
-struct rdv_verbs_claim {
-	SLIST_ENTRY(rdv_verbs_claim) link;
-	struct rdv_driver *driver;
-	bool (*matches)(struct ibv_device *device);
-};
-
-/* Registers the driver too. Call from an RTE_INIT constructor. */
-void rdv_verbs_register(struct rdv_verbs_claim *claim);
-
-int rdv_verbs_scan(rdv_adapter_fn *found, void *arg);
+/* Call from an RTE_INIT constructor. */
+void rdv_verbs_register(struct rdv_verbs_path *path);
 
 /* Reads the first line of a file in the adapter's sysfs folder. */
 bool rdv_verbs_sysfs(const struct ibv_device *device, const char *file, char *text, size_t size);
@@ -102,7 +98,7 @@ int rdv_verbs_open_context(struct rdmadev *dev);
 
 /* verbs_device.c */
 
-int rdv_verbs_open(struct rdmadev *dev, const char *args, const struct rdv_verbs_path *path);
+int rdv_verbs_open(struct rdmadev *dev, const char *args);
 
 /* Explains that the adapter could not `action`, and what to do about it. Returns -error. */
 int rdv_verbs_fail(struct rdmadev *dev, const char *action, int error);

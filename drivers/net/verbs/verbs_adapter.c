@@ -13,7 +13,7 @@
 
 #include "net/verbs/verbs.h"
 
-static SLIST_HEAD(, rdv_verbs_claim) claims;
+static SLIST_HEAD(, rdv_verbs_path) direct_paths;
 
 /*
  * Without this, nothing on a removed adapter can be destroyed. libibverbs reads it once, and only
@@ -22,13 +22,6 @@ static SLIST_HEAD(, rdv_verbs_claim) claims;
 RTE_INIT(allow_destroy_after_removal)
 {
 	setenv("RDMAV_ALLOW_DISASSOC_DESTROY", "1", 0);
-}
-
-void
-rdv_verbs_register(struct rdv_verbs_claim *claim)
-{
-	SLIST_INSERT_HEAD(&claims, claim, link);
-	rdv_driver_register(claim->driver);
 }
 
 bool
@@ -50,11 +43,11 @@ rdv_verbs_sysfs(const struct ibv_device *device, const char *file, char *text, s
 static const char *
 default_driver(struct ibv_device *device)
 {
-	const struct rdv_verbs_claim *claim;
+	const struct rdv_verbs_path *path;
 
-	SLIST_FOREACH(claim, &claims, link)
-	if (claim->matches(device))
-		return claim->driver->name;
+	SLIST_FOREACH(path, &direct_paths, link)
+		if (path->claims(device))
+			return path->driver.name;
 	return "verbs";
 }
 
@@ -92,8 +85,8 @@ describe(struct ibv_device *device, struct rdmadev_adapter *adapter)
 	pci_address(device, adapter->pci_address, sizeof(adapter->pci_address));
 }
 
-int
-rdv_verbs_scan(rdv_adapter_fn *found, void *arg)
+static int
+scan(rdv_adapter_fn *found, void *arg)
 {
 	int count, ret = 0;
 	struct ibv_device **devices = ibv_get_device_list(&count);
@@ -113,6 +106,20 @@ rdv_verbs_scan(rdv_adapter_fn *found, void *arg)
 	}
 	ibv_free_device_list(devices);
 	return ret;
+}
+
+void
+rdv_verbs_register(struct rdv_verbs_path *path)
+{
+	path->driver.open = rdv_verbs_open;
+	if (path->claims != NULL) {
+		path->driver.scope = RDV_DRIVES_OWN_ADAPTERS;
+		SLIST_INSERT_HEAD(&direct_paths, path, link);
+	} else {
+		path->driver.scope = RDV_DRIVES_ANY_ADAPTER;
+		path->driver.scan = scan;
+	}
+	rdv_driver_register(&path->driver);
 }
 
 /* libibverbs tries several files and leaves the last one's errno, so ask about the usual one. */

@@ -113,7 +113,7 @@ query_limits(struct rdmadev *dev)
 		error = ibv_query_port(verbs->context, 1, &port);
 	if (error != 0)
 		return rdv_verbs_fail(dev, "state its limits", error);
-	info->cqe_format = verbs->path->cqe_format;
+	info->cqe_format = verbs->path->driver.name;
 	info->guid = dev->adapter.guid;
 	info->capabilities = RDMADEV_CAP_IOVA | RDMADEV_CAP_DMABUF;
 	if (attr->atomic_cap != IBV_ATOMIC_NONE)
@@ -191,8 +191,10 @@ close_device(struct rdmadev *dev)
 }
 
 int
-rdv_verbs_open(struct rdmadev *dev, const char *args, const struct rdv_verbs_path *path)
+rdv_verbs_open(struct rdmadev *dev, const char *args)
 {
+	const struct rdv_verbs_path *path =
+		container_of(dev->driver, const struct rdv_verbs_path, driver);
 	struct rdv_verbs *verbs = rdv_alloc("an adapter", path->device_size, 0, SOCKET_ID_ANY);
 	int ret;
 

@@ -23,6 +23,7 @@ create_handle(struct rdmadev_qp *qp)
 		[RDMADEV_QP_UC] = IBV_QPT_UC,
 		[RDMADEV_QP_UD] = IBV_QPT_UD,
 	};
+	const struct rdv_verbs *verbs = rdv_verbs_of(qp->dev);
 	const struct rdmadev_qp_attr *attr = &qp->attr;
 	struct rdv_verbs_qp *own = qp->priv;
 	struct ibv_qp_init_attr_ex init = {
@@ -48,7 +49,8 @@ create_handle(struct rdmadev_qp *qp)
 	snprintf(action, sizeof(action),
 		 "create a QP for %u sends of %u scatter entries or %u inline bytes",
 		 attr->send_depth, attr->max_send_sge, attr->max_inline);
-	own->handle = rdv_verbs_of(qp->dev)->path->create_qp(qp, &init);
+	own->handle = verbs->path->create_qp != NULL ? verbs->path->create_qp(qp, &init)
+						     : ibv_create_qp_ex(verbs->context, &init);
 	return own->handle != NULL ? 0 : rdv_verbs_fail(qp->dev, action, errno);
 }
 
