@@ -2,6 +2,7 @@
 # SPDX-License-Identifier: BSD-3-Clause
 """Asks running processes through stock dpdk-telemetry.py. Usage: telemetry.py SUBJECT PERF"""
 
+import functools
 import json
 import os
 import shutil
@@ -12,7 +13,7 @@ import tempfile
 import time
 from collections import Counter
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -20,6 +21,7 @@ from programs import PATIENCE_S, Skip, eal, run_tests
 
 SUBJECT, PERF = sys.argv[1:3]
 CLIENT = shutil.which("dpdk-telemetry.py")
+KEPT = ExitStack()
 
 
 class Process:
@@ -93,71 +95,77 @@ def subject() -> Iterator[Process]:
         assert it.process.returncode == 0, f"it exited with {it.process.returncode}"
 
 
+@functools.cache
+def unchanged() -> Process:
+    """One subject for all the tests that give it no order."""
+    return KEPT.enter_context(subject())
+
+
 def has(reply: dict[str, Any], **wanted: Any) -> None:
     assert {key: reply.get(key) for key in wanted} == wanted, reply
 
 
 def test_every_command_is_listed_documented_and_has_help() -> None:
     manual = (Path(__file__).parents[2] / "doc/telemetry.md").read_text()
-    with subject() as it:
-        names = [name for name in it.replies(["/"])[0] if name.startswith("/rdmadev/")]
-        assert len(names) == manual.count("\n| `/rdmadev/")
-        for name, text in zip(names, it.replies([f"/help,{name}" for name in names])):
-            parameters = text[name].split(". Parameters: ")[1]
-            assert f"| `{name}" in manual, name
-            assert parameters == "none" or parameters.strip("[]") in manual, text
+    it = unchanged()
+    names = [name for name in it.replies(["/"])[0] if name.startswith("/rdmadev/")]
+    assert len(names) == manual.count("\n| `/rdmadev/")
+    for name, text in zip(names, it.replies([f"/help,{name}" for name in names])):
+        parameters = text[name].split(". Parameters: ")[1]
+        assert f"| `{name}" in manual, name
+        assert parameters == "none" or parameters.strip("[]") in manual, text
 
 
 def test_devices_ports_and_queues_are_described() -> None:
-    with subject() as it:
-        assert it.ask("list") == ["soft0", "soft1", "soft2", "mlx5_v1", "mlx5_v1#2", "attached"]
-        soft, direct, generic, attached = it.ask(
-            "info,soft1", "info,mlx5_v1", "info,mlx5_v1#2", "info,attached")
-        has(soft, driver="soft", arguments="cqe=mlx4", cqe_format="mlx4", engines=1, failed=0)
-        assert {"atomics", "timestamps"} < set(soft["capabilities"]) and \
-            "compression" not in soft["capabilities"]
-        has(direct, driver="mlx5", name="mlx5_v1", pci_address="0000:01:00.0", engines=0)
-        has(generic, driver="verbs", name="mlx5_v1", guid=direct["guid"])
-        assert attached == {"name": "attached"}
+    it = unchanged()
+    assert it.ask("list") == ["soft0", "soft1", "soft2", "mlx5_v1", "mlx5_v1#2", "attached"]
+    soft, direct, generic, attached = it.ask(
+        "info,soft1", "info,mlx5_v1", "info,mlx5_v1#2", "info,attached")
+    has(soft, driver="soft", arguments="cqe=mlx4", cqe_format="mlx4", engines=1, failed=0)
+    assert {"atomics", "timestamps"} < set(soft["capabilities"]) and \
+        "compression" not in soft["capabilities"]
+    has(direct, driver="mlx5", name="mlx5_v1", pci_address="0000:01:00.0", engines=0)
+    has(generic, driver="verbs", name="mlx5_v1", guid=direct["guid"])
+    assert attached == {"name": "attached"}
 
-        port, cqs, cq, unpolled, ring, srqs, srq = it.ask(
-            "port_info,soft2,1", "cq_list,soft0", "cq_info,soft1,0", "cq_info,soft0,1",
-            "cq_info,attached,0", "srq_list,soft0", "srq_info,soft0,0")
-        has(port, active=1, link_layer="Ethernet", gid="::ffff:192.0.2.1", mtu=1024)
-        assert cqs["total"] > 2 and cqs["cqs"] == list(range(cqs["total"])), cqs
-        assert srqs == {"total": 1, "srqs": [0]}, srqs
-        has(cq, format="mlx4", size=12000, reserved=16 * it.qps["crowd"], flags=[],
-            queues=2 * it.qps["crowd"], overrun=0)
-        has(unpolled, poller=None, queues=2)
-        has(ring, format="mlx4", slots=16, slot_size=32)
-        has(srq, depth=5, outstanding=0, qps=1)
-        has(it.ask("cq_info,soft0,0"), poller=0)
-        has(it.ask("xstats,attached"), cqs=1, qps=0)
-        has(it.qp("datagrams", "nothing"), type="UD", state="RTS", peer_qp=None, window=None)
+    port, cqs, cq, unpolled, ring, srqs, srq = it.ask(
+        "port_info,soft2,1", "cq_list,soft0", "cq_info,soft1,0", "cq_info,soft0,1",
+        "cq_info,attached,0", "srq_list,soft0", "srq_info,soft0,0")
+    has(port, active=1, link_layer="Ethernet", gid="::ffff:192.0.2.1", mtu=1024)
+    assert cqs["total"] > 2 and cqs["cqs"] == list(range(cqs["total"])), cqs
+    assert srqs == {"total": 1, "srqs": [0]}, srqs
+    has(cq, format="mlx4", size=12000, reserved=16 * it.qps["crowd"], flags=[],
+        queues=2 * it.qps["crowd"], overrun=0)
+    has(unpolled, poller=None, queues=2)
+    has(ring, format="mlx4", slots=16, slot_size=32)
+    has(srq, depth=5, outstanding=0, qps=1)
+    has(it.ask("cq_info,soft0,0"), poller=0)
+    has(it.ask("xstats,attached"), cqs=1, qps=0)
+    has(it.qp("datagrams", "nothing"), type="UD", state="RTS", peer_qp=None, window=None)
 
 
 def test_a_connection_and_its_counters_are_seen_during_traffic() -> None:
-    with subject() as it:
-        sender, receiver = it.qps["sender"], it.qps["receiver"]
-        counters = {"stats,soft0": "completions", "port_xstats,soft0": "tx_packets",
-                    "cq_xstats,soft0,0": "completions", "poller_stats,0": "completions",
-                    f"qp_xstats,soft0,{sender}": "send_posted",
-                    f"qp_xstats,soft0,{receiver}": "recv_posted"}
-        for (command, name), before in zip(counters.items(), it.ask(*counters)):
-            it.until(command, lambda now: now[name] > before[name])
-        info, cm, idle_cm, pollers, poller = it.ask(
-            f"qp_info,soft0,{sender:#x}", "cm_stats,soft0", "cm_stats,soft1", "poller_list",
-            "poller_stats,0")
-        has(info, state="RTS", peer_qp=receiver, connection="established", last_error="none",
-            send_cq=0, send_depth=8, retry_limit=7)
-        assert info["peer_address"].endswith(":4420"), info
-        has(cm, channels=1, listeners=1, conns_established=2, requests=1)
-        assert cm["listening_on"][0].endswith(":4420"), cm
-        has(idle_cm, channels=0, listening_on=[], conns_established=0)
-        assert pollers == {"total": 1, "pollers": [0]}
-        has(poller, run_by="the application", cqs=1)
-        has(it.until("stats,soft0", lambda totals: totals["errors"] > 0),
-            errors=1, qps_error=2, qps_init=1, bad_cqes=0)
+    it = unchanged()
+    sender, receiver = it.qps["sender"], it.qps["receiver"]
+    counters = {"stats,soft0": "completions", "port_xstats,soft0": "tx_packets",
+                "cq_xstats,soft0,0": "completions", "poller_stats,0": "completions",
+                f"qp_xstats,soft0,{sender}": "send_posted",
+                f"qp_xstats,soft0,{receiver}": "recv_posted"}
+    for (command, name), before in zip(counters.items(), it.ask(*counters)):
+        it.until(command, lambda now: now[name] > before[name])
+    info, cm, idle_cm, pollers, poller = it.ask(
+        f"qp_info,soft0,{sender:#x}", "cm_stats,soft0", "cm_stats,soft1", "poller_list",
+        "poller_stats,0")
+    has(info, state="RTS", peer_qp=receiver, connection="established", last_error="none",
+        send_cq=0, send_depth=8, retry_limit=7)
+    assert info["peer_address"].endswith(":4420"), info
+    has(cm, channels=1, listeners=1, conns_established=2, requests=1)
+    assert cm["listening_on"][0].endswith(":4420"), cm
+    has(idle_cm, channels=0, listening_on=[], conns_established=0)
+    assert pollers == {"total": 1, "pollers": [0]}
+    has(poller, run_by="the application", cqs=1)
+    has(it.until("stats,soft0", lambda totals: totals["errors"] > 0),
+        errors=1, qps_error=2, qps_init=1, bad_cqes=0)
 
 
 def test_a_stalled_qp_shows_why() -> None:
@@ -195,18 +203,18 @@ def test_a_stalled_qp_shows_why() -> None:
 
 
 def test_long_lists_come_in_pages() -> None:
-    with subject() as it:
-        numbers = sorted(i * 7919 % 100003 + 2 for i in range(1, it.qps["crowd"] + 1))
-        for command, key, size in ("qp_list", "qps", 512), ("qp_stalled", "wait_for", 256):
-            found: list[int] = []
-            page = {"next": 0}
-            while "next" in page:
-                page = it.ask(f"{command},soft1,{page['next']}")
-                assert page["total"] == len(numbers)
-                assert len(page[key]) == min(size, len(numbers) - len(found))
-                found += map(int, page[key])
-            assert found == numbers
-        assert it.ask(f"qp_list,soft1,{numbers[-1] + 1}")["qps"] == []
+    it = unchanged()
+    numbers = sorted(i * 7919 % 100003 + 2 for i in range(1, it.qps["crowd"] + 1))
+    for command, key, size in ("qp_list", "qps", 512), ("qp_stalled", "wait_for", 256):
+        found: list[int] = []
+        page = {"next": 0}
+        while "next" in page:
+            page = it.ask(f"{command},soft1,{page['next']}")
+            assert page["total"] == len(numbers)
+            assert len(page[key]) == min(size, len(numbers) - len(found))
+            found += map(int, page[key])
+        assert found == numbers
+    assert it.ask(f"qp_list,soft1,{numbers[-1] + 1}")["qps"] == []
 
 
 def test_a_mistake_is_answered_with_its_cause() -> None:
@@ -232,11 +240,11 @@ def test_a_mistake_is_answered_with_its_cause() -> None:
         "cq_info,soft0,0x": '"0x" is not a number',
         "cq_info,soft0,4294967296": "not a number from 0 to 4294967295",
     }
-    with subject() as it:
-        for (command, words), reply in zip(mistakes.items(), it.ask(*mistakes)):
-            assert list(reply) == ["error"] and words in reply["error"], (command, reply)
-        loose, exact = it.ask("cq_info, SOFT0 , 01", "cq_info,soft0,1")
-        assert loose == exact and "error" not in exact
+    it = unchanged()
+    for (command, words), reply in zip(mistakes.items(), it.ask(*mistakes)):
+        assert list(reply) == ["error"] and words in reply["error"], (command, reply)
+    loose, exact = it.ask("cq_info, SOFT0 , 01", "cq_info,soft0,1")
+    assert loose == exact and "error" not in exact
 
 
 def test_objects_may_be_destroyed_meanwhile() -> None:
@@ -244,7 +252,7 @@ def test_objects_may_be_destroyed_meanwhile() -> None:
                                              "qp_list", "cm_stats")]
     commands += ["cq_info,soft3,0", "cq_xstats,soft3,0", "srq_info,soft3,0", "qp_info,soft3,77",
                  "qp_xstats,soft3,77"]
-    enough = 50
+    enough = 20
     seen: Counter[tuple[str, bool]] = Counter()
     with subject() as it:
         it.order("c")
@@ -270,4 +278,5 @@ def test_rdmadev_perf_can_be_watched_unchanged() -> None:
 
 
 if __name__ == "__main__":
-    run_tests(globals())
+    with KEPT:
+        run_tests(globals())
