@@ -259,7 +259,39 @@ every_call_unwinds_when_memory_runs_out(void)
 	assert_int_equal(cq_info(common).reserved, 7 * DEPTH);
 }
 
+static void
+a_missing_argument_is_refused(void)
+{
+	struct end *end = make_end(qp_attr(RDMADEV_QP_RC, NULL));
+
+	assert_refused(rdmadev_open(bed.devargs, NULL), EINVAL, "handle");
+	assert_refused(rdmadev_walk(NULL, NULL), EINVAL, "function");
+	assert_refused(rdmadev_walk_qps(bed.dev, NULL, NULL), EINVAL, "function");
+	assert_refused(rdmadev_xstats(NULL, NULL, 0), EINVAL, "device");
+	assert_refused(rdmadev_cq_xstats(NULL, NULL, 0), EINVAL, "CQ");
+	assert_refused(rdmadev_qp_xstats(NULL, NULL, 0), EINVAL, "QP");
+	assert_refused(rdmadev_pd_create(bed.dev, NULL), EINVAL, "protection domain");
+	assert_refused(rdmadev_ah_create(bed.pd, NULL, NULL), EINVAL, "address");
+	assert_refused(rdmadev_mr_register(bed.pd, bed.scratch, 1, 0, NULL), EINVAL, "result");
+	assert_refused(rdmadev_mr_register_iova(NULL, bed.scratch, 1, 0, 0, NULL), EINVAL,
+		       "result");
+	assert_refused(rdmadev_mr_register_mempool(bed.pd, NULL, 0, NULL), EINVAL, "pool");
+	assert_refused(rdmadev_cq_create(bed.dev, NULL, NULL), EINVAL, "attributes");
+	assert_refused(rdmadev_cq_resize(NULL, 1), EINVAL, "CQ");
+	assert_refused(rdmadev_srq_create(bed.pd, NULL, NULL), EINVAL, "attributes");
+	assert_refused(rdmadev_srq_set_limit(NULL, 1), EINVAL, "SRQ");
+	assert_refused(rdmadev_qp_create(bed.pd, NULL, NULL), EINVAL, "attributes");
+	assert_refused(rdmadev_qp_connect(end->qp, NULL), EINVAL, "endpoint");
+	assert_refused(rdmadev_qp_modify(NULL, RDMADEV_QP_ERROR, NULL), EINVAL, "QP");
+	assert_refused(rdmadev_qp_retire(NULL, RDMADEV_RETIRE_DRAIN), EINVAL, "QP");
+	assert_refused(rdmadev_poller_create(NULL, NULL), EINVAL, "poller");
+	assert_refused(rdmadev_poller_run(NULL), EINVAL, "poller");
+	assert_refused(rdmadev_poller_remove(NULL), EINVAL, "CQ");
+	assert_refused(rdmadev_cm_create(bed.dev, NULL), EINVAL, "channel");
+}
+
 const struct test device_tests[] = {
+	TEST(a_missing_argument_is_refused, ONE_PATH),
 	TEST(the_device_and_its_ports_describe_themselves, ONE_PATH),
 	TEST(an_unknown_device_is_named, ONE_PATH),
 	TEST(each_thread_has_its_own_last_error, ONE_PATH),

@@ -282,6 +282,8 @@ a_failed_device_flushes_everything_and_can_be_closed(void)
 	struct pair pair = make_pair(RDMADEV_QP_RC), finished = make_pair(RDMADEV_QP_RC);
 	struct rdmadev_cq_attr cq_attr = {.size = 1};
 	struct rdmadev_event events[8];
+	struct shared *shared = make_shared(DEPTH, 1);
+	struct rdmadev_recv_wr recv = scratch_recv_wr();
 	struct rdmadev_cq *cq;
 
 	watch(finished.b->attr.recv_cq, false);
@@ -297,6 +299,9 @@ a_failed_device_flushes_everything_and_can_be_closed(void)
 	assert_true(rdmadev_event_poll(bed.dev, events, RTE_DIM(events)) >= 1);
 	assert_int_equal(events[0].type, RDMADEV_EVENT_DEVICE_FATAL);
 	assert_refused(rdmadev_cq_create(bed.dev, &cq_attr, &cq), EIO, "failed");
+	assert_int_equal(post_shared_recvs(shared, &recv, 1), 0);
+	assert_int_equal(rte_errno, EPIPE);
+	assert_int_equal(rdmadev_srq_room(shared->srq), 0);
 	bed_tear_down();
 	bed_close();
 }

@@ -171,12 +171,10 @@ bad_regions_are_refused(void)
 		       "read-only");
 }
 
-static void
-a_whole_mempool_is_registered_in_one_call(void)
+static struct rdmadev_mr *
+receive_into_each_object(struct rte_mempool *pool)
 {
 	void *objects[DEPTH];
-	struct rte_mempool *pool = rte_mempool_create("conformance", DEPTH, REGION, 0, 0, NULL,
-						      NULL, NULL, NULL, SOCKET_ID_ANY, 0);
 	struct pair pair = make_pair(RDMADEV_QP_RC);
 	uint8_t *from = random_buffer(REGION);
 	struct rdmadev_mr *mr;
@@ -192,8 +190,82 @@ a_whole_mempool_is_registered_in_one_call(void)
 		expect_success(recv.wr_id);
 		assert_memory_equal(objects[i], from, REGION);
 	}
+	return mr;
+}
+
+static void
+a_whole_mempool_is_registered_in_one_call(void)
+{
+	struct rte_mempool *pool = rte_mempool_create("conformance", DEPTH, REGION, 0, 0, NULL,
+						      NULL, NULL, NULL, SOCKET_ID_ANY, 0);
+
+	assert_done(rdmadev_mr_deregister(receive_into_each_object(pool)));
+	rte_mempool_free(pool);
+}
+
+/* Its pieces are added out of order, and some of them touch. */
+static void
+the_gaps_in_a_mempool_are_not_registered(void)
+{
+	const unsigned int places[] = {9, 0, 4, 3, 7, 12, 1, 13};
+	const size_t per_piece = DEPTH / RTE_DIM(places);
+	struct rte_mempool *pool =
+		rte_mempool_create_empty("conformance", DEPTH, REGION, 0, 0, SOCKET_ID_ANY,
+					 RTE_MEMPOOL_F_NO_SPREAD | RTE_MEMPOOL_F_NO_IOVA_CONTIG);
+	uint8_t *memory;
+	struct rdmadev_mr *mr;
+	size_t bytes;
+
+	assert_non_null(pool);
+	assert_refused(rdmadev_mr_register_mempool(bed.pd, pool, 0, &mr), EINVAL, "populated");
+	bytes = per_piece * (pool->header_size + pool->elt_size + pool->trailer_size);
+	memory = RTE_PTR_ALIGN_CEIL(buffer(15 * bytes + RTE_CACHE_LINE_SIZE), RTE_CACHE_LINE_SIZE);
+	for (size_t i = 0; i < RTE_DIM(places); i++)
+		assert_int_equal(rte_mempool_populate_iova(pool, (char *)memory + places[i] * bytes,
+							   RTE_BAD_IOVA, bytes, NULL, NULL),
+				 per_piece);
+	mr = receive_into_each_object(pool);
+	for (unsigned int place = 0; place < 15; place++) {
+		bool used = false;
+
+		for (size_t i = 0; i < RTE_DIM(places); i++)
+			used |= places[i] == place;
+		assert_int_equal(rdmadev_mr_lkey(mr, memory + place * bytes) != RDMADEV_NO_KEY,
+				 used);
+		assert_int_equal(rdmadev_mr_lkey(mr, memory + (place + 1) * bytes - 1) !=
+					 RDMADEV_NO_KEY,
+				 used);
+	}
 	assert_done(rdmadev_mr_deregister(mr));
 	rte_mempool_free(pool);
+}
+
+static void
+a_read_fails_if_its_region_goes_meanwhile(void)
+{
+	const uint32_t length = 256 << 10;
+	struct pair pair = {make_end(qp_attr(RDMADEV_QP_RC, NULL)),
+			    make_end(qp_attr(RDMADEV_QP_RC, NULL))};
+	struct rdmadev_qp_params forth = params_towards(pair.a, pair.b);
+	struct rdmadev_qp_params back = params_towards(pair.b, pair.a);
+	uint8_t *from = random_buffer(length), *to = buffer(length);
+	struct rdmadev_send_wr wr = rdma_wr(RDMADEV_WR_READ, to, from, length);
+	struct rdmadev_mr *mr;
+	uint64_t id;
+
+	forth.mtu = back.mtu = 256; /* More packets than one pass of an engine sends. */
+	assert_done(rdmadev_qp_modify(pair.a->qp, RDMADEV_QP_RTS, &forth));
+	assert_done(rdmadev_qp_modify(pair.b->qp, RDMADEV_QP_RTS, &back));
+	assert_done(rdmadev_mr_register(bed.pd, from, length, RDMADEV_ACCESS_REMOTE_READ, &mr));
+	wr.rkey = rdmadev_mr_rkey(mr, from);
+	watch_none();
+	id = post_send(pair.a, wr);
+	wait_until(!untouched(to, 8));
+	assert_done(rdmadev_mr_deregister(mr));
+	watch(pair.a->attr.send_cq, true);
+	watch(pair.b->attr.send_cq, true);
+	expect(id, RDMADEV_WC_REM_ACCESS_ERR);
+	assert_true(untouched(to + length - 8, 8));
 }
 
 static void
@@ -259,6 +331,8 @@ const struct test memory_tests[] = {
 	TEST(a_region_has_keys_for_its_own_bytes_only, ONE_PATH),
 	TEST(bad_regions_are_refused, ONE_PATH),
 	TEST(a_whole_mempool_is_registered_in_one_call, ONE_PATH),
+	TEST(the_gaps_in_a_mempool_are_not_registered, ONE_PATH),
+	TEST(a_read_fails_if_its_region_goes_meanwhile, ONE_PATH | NEEDS_ENGINE),
 	TEST(a_send_revokes_a_key_that_allows_it, RDMADEV_CAP_INVALIDATE),
 	TEST(keys_and_first_psns_are_random, ONE_PATH | NEEDS_ENGINE),
 	{0},

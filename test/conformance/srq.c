@@ -244,7 +244,27 @@ the_last_wqe_event_dies_with_its_qp(void)
 	assert_false(take_event(RDMADEV_EVENT_QP_LAST_WQE, &event));
 }
 
+static void
+the_srq_takes_back_what_a_discarded_qp_cannot(void)
+{
+	struct shared *shared = make_shared(DEPTH, 1);
+	struct rdmadev_qp_attr attr = receiver_attr(NULL, 0, shared);
+	struct pair pair;
+
+	attr.hand_back = NULL;
+	pair = make_pair_to(attr);
+	share_many(shared, 5);
+	watch(attr.recv_cq, false);
+	send_many(pair.a, 3);
+	wait_until(rdmadev_cq_peek(attr.recv_cq, DEPTH) == 3);
+	watch(attr.recv_cq, true);
+	retire(pair.b, RDMADEV_RETIRE_DISCARD);
+	assert_int_equal(shared->recvs.count[HANDED_BACK], 3);
+	assert_int_equal(rdmadev_srq_room(shared->srq), DEPTH - 2);
+}
+
 const struct test srq_tests[] = {
+	TEST(the_srq_takes_back_what_a_discarded_qp_cannot, 0),
 	TEST(bad_srq_attributes_are_refused_with_the_limit, ONE_PATH),
 	TEST(an_srq_takes_exactly_its_depth_and_hands_back_the_rest, ONE_PATH),
 	TEST(a_cq_reserves_an_srq_once, ONE_PATH),

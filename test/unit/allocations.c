@@ -6,6 +6,7 @@
  * work, and in the end nothing may remain.
  */
 #include <dlfcn.h>
+#include <search.h>
 #include <stdalign.h>
 #include <stdlib.h>
 #include <unistd.h>
@@ -57,6 +58,13 @@ rte_memzone_reserve_aligned(const char *name, size_t length, int socket, unsigne
 			 : NEXT(rte_memzone_reserve_aligned)(name, length, socket, flags, align);
 }
 
+/* The library's one use of libc's heap that grows with its objects. */
+void *
+tsearch(const void *key, void **root, int (*compare)(const void *, const void *))
+{
+	return refuses() ? NULL : NEXT(tsearch)(key, root, compare);
+}
+
 static struct rte_mempool *pool;
 static bool failure_is_past;
 static long refusals;
@@ -71,7 +79,8 @@ must_repeat(int ret, const char *call, int line)
 	if (ret >= 0)
 		return false;
 	check_outcome(ret, met_failure ? -ENOMEM : 0, call, __FILE__, line);
-	check_message(__FILE__, line, "hugepages");
+	if (strstr(rdmadev_last_error(), "hugepages") == NULL)
+		check_message(__FILE__, line, "no memory");
 	refusals++;
 	return true;
 }

@@ -111,6 +111,11 @@ bad_records_are_refused(const struct subject *subject)
 	assert_int_equal(rte_errno, ENOTSUP);
 	assert_int_equal(rdmadev_post_send_burst(qp, &wr, 1), 0);
 	assert_int_equal(rte_errno, ENOTSUP);
+	assert_int_equal(rdmadev_post_recv_burst(qp, &(struct rdmadev_recv_wr){0}, 1), 0);
+	assert_int_equal(rdmadev_post_srq_burst(srq, &(struct rdmadev_recv_wr){0}, 1), 0);
+	assert_int_equal(rte_errno, ENOTSUP);
+	assert_refused(rdmadev_srq_set_limit(srq, 1), ENOTSUP, "attached");
+	assert_refused(rdmadev_qp_modify(qp, RDMADEV_QP_ERROR, NULL), ENOTSUP, "attached");
 	drop_qp(qp);
 	puppet_stop(&puppet);
 	assert_done(rdmadev_srq_destroy(srq));
