@@ -1,4 +1,6 @@
 # SPDX-License-Identifier: BSD-3-Clause
+# Only one case has anything for the thread sanitizer to find.
+only = get_option('b_sanitize') == 'thread' ? {'ONLY': 'destroyed_meanwhile'} : {}
 test('telemetry', python,
     args: [
         files('telemetry.py'),
@@ -7,5 +9,5 @@ test('telemetry', python,
         rdmadev_perf,
     ],
     suite: ['unit', 'asan', 'tsan'],
-    kwargs: script_defaults,
+    kwargs: script_defaults + {'env': script_defaults['env'] + only},
 )
