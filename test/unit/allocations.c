@@ -60,9 +60,9 @@ rte_memzone_reserve_aligned(const char *name, size_t length, int socket, unsigne
 
 /* The library's one use of libc's heap that grows with its objects. */
 void *
-tsearch(const void *key, void **root, int (*compare)(const void *, const void *))
+tsearch(const void *key, void **rootp, int (*compar)(const void *, const void *))
 {
-	return refuses() ? NULL : NEXT(tsearch)(key, root, compare);
+	return refuses() ? NULL : NEXT(tsearch)(key, rootp, compar);
 }
 
 static struct rte_mempool *pool;
