@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: BSD-3-Clause
-"""Runs the manual's commands, compiles its code, and checks its names."""
+"""Runs the manual's commands, compiles its code, and checks its names and links."""
 
 import os
 import re
@@ -8,7 +8,7 @@ from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from pages import PAGES, Block, blocks
+from pages import PAGES, Block, anchors, blocks, links
 from programs import run, run_tests
 from stage import SOURCE, installed, need_static_dpdk
 
@@ -64,6 +64,17 @@ def test_every_name_of_the_api_exists() -> None:
     unknown = [f"{page.name}: {word}" for page in PAGES for word in name.findall(page.read_text())
                if word not in known]
     assert not unknown, unknown
+
+
+def test_every_link_leads_somewhere() -> None:
+    broken = [f"{page.name}: {file.name}#{anchor}" for page in PAGES for file, anchor in links(page)
+              if not file.exists() or anchor and anchor not in anchors(file)]
+    assert not broken, broken
+
+
+def test_the_readme_lists_every_page() -> None:
+    unlisted = set(PAGES[1:]) - {file for file, _ in links(PAGES[0])}
+    assert not unlisted, unlisted
 
 
 def page_tests() -> dict[str, Callable[[], None]]:
