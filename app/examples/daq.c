@@ -88,7 +88,9 @@ open_receiver(struct receiver *r, const char *devargs, const char *sender_ip)
 	};
 	struct rdmadev_cq_attr cq_attr = {.size = rdmadev_qp_cq_room(&qp_attr)};
 	struct rdmadev_endpoint local, sender;
+	struct rdmadev_gid sender_gid;
 
+	check(rdmadev_soft_gid_parse(sender_ip, &sender_gid));
 	check(rdmadev_open(devargs, &r->dev));
 	r->slots = rte_calloc_socket("slots", SLOTS, SLOT_BYTES, SLOT_BYTES,
 				     rdmadev_info(r->dev)->socket_id);
@@ -106,7 +108,7 @@ open_receiver(struct receiver *r, const char *devargs, const char *sender_ip)
 	/* A UC receiver never answers, and takes any first PSN. Only address and MTU matter. */
 	check(rdmadev_qp_endpoint(r->qp, &local));
 	sender = local;
-	check(rdmadev_soft_gid_parse(sender_ip, &sender.gid));
+	sender.gid = sender_gid;
 	check(rdmadev_qp_connect(r->qp, &sender));
 	printf("qp %u key %#x address %p slots %d slot_bytes %d mtu %u\n", local.qp_num,
 	       rdmadev_mr_rkey(r->mr, r->slots), (void *)r->slots, SLOTS, SLOT_BYTES, local.mtu);
