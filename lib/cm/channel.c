@@ -13,7 +13,6 @@
 #include "cm/cm.h"
 #include "queue/hold.h"
 
-#define US_PER_MS 1000
 /* A software device hears nothing unless it is run. */
 #define SOFTWARE_NAP_MS 1
 

@@ -175,6 +175,8 @@ void rdv_cm_manager_run(struct rdv_cm_manager *manager, bool woken);
 /* Unlocks after a call that may have started something, which the next poll is to follow up. */
 void rdv_cm_manager_unlock(struct rdv_cm_manager *manager);
 
+#define US_PER_MS 1000
+
 uint64_t rdv_cm_cycles(uint64_t microseconds);
 
 #endif

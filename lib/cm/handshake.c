@@ -10,8 +10,6 @@
 #include "queue/hold.h"
 #include "queue/qp.h"
 
-#define US_PER_MS 1000
-
 void
 rdv_private_data_set(struct rdv_private_data *data, const void *bytes, uint16_t length)
 {

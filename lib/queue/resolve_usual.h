@@ -166,7 +166,7 @@ rdv_resolve_either(struct rdv_table table, union rdv_cqe *cqe)
 /* The loops below finish records from `cqe` on, and return the first that they leave. */
 
 /* What the records of one queue's next requests look like. Key and counter are one word. */
-struct rdv_run {
+struct rdv_expected_run {
 	const struct rdv_entry *entry;
 	uint64_t expected, step, compared;
 	uint16_t position;
@@ -174,7 +174,8 @@ struct rdv_run {
 
 /* Finishes n records and moves the run on, if all are as it expects. */
 static __rte_always_inline bool
-rdv_run_take(struct rdv_run *run, union rdv_cqe *cqes, size_t n, enum rdv_naming naming, bool send)
+rdv_run_take(struct rdv_expected_run *run, union rdv_cqe *cqes, size_t n, enum rdv_naming naming,
+	     bool send)
 {
 	uint64_t expected = run->expected;
 
@@ -213,7 +214,7 @@ rdv_resolve_run(struct rdv_wq *wq, union rdv_cqe *cqe, union rdv_cqe *end, enum 
 	const uint64_t counter = naming == RDV_BY_POSITION  ? wq->tail
 				 : naming == RDV_BY_ADDRESS ? index + wq->base
 							    : index;
-	struct rdv_run run = {
+	struct rdv_expected_run run = {
 		.entry = &wq->entries[index],
 		.expected = (counter & counter_bits) << shift | wq->key,
 		.step = (counter_bits & 1) << shift,

@@ -7,7 +7,6 @@
 #include "queue/qp.h"
 #include "queue/srq.h"
 
-#define DEFAULT_HOP_LIMIT 64
 #define MAX_SL 15
 
 static struct rdmadev attached;
@@ -97,7 +96,7 @@ rdv_address_complete(struct rdmadev *dev, struct rdmadev_address *address)
 	if (ret != 0)
 		return ret;
 	if (address->hop_limit == 0)
-		address->hop_limit = DEFAULT_HOP_LIMIT;
+		address->hop_limit = RDV_DEFAULT_HOP_LIMIT;
 	if (!address->has_gid_index)
 		address->gid_index = port.gid_index;
 	return 0;

@@ -133,6 +133,7 @@ struct rdv_source {
 TAILQ_HEAD(rdv_source_list, rdv_source);
 
 #define RDV_MAX_PORTS 8
+#define RDV_DEFAULT_HOP_LIMIT 64
 #define RDV_DEVARGS_MAX 1024
 
 struct rdmadev {

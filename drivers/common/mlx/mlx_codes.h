@@ -10,6 +10,7 @@
 #define MLX_NUMBER_MASK 0xffffffu /* Of a QP, SRQ or CQ number, or a consumer index. */
 #define MLX_PATH_BITS_MASK 0x7f
 #define MLX_MAX_SLOTS (1u << 22)
+#define MLX_END_OF_LIST_KEY 0x100 /* Ends a receive WQE that its entries do not fill. */
 
 enum mlx_send_opcode {
 	MLX_OP_NOP = 0x00,

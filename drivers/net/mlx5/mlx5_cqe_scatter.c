@@ -5,7 +5,6 @@
 #include "net/mlx5/mlx5_cqe.h"
 #include "queue/qp.h"
 
-#define END_OF_LIST_KEY 0x100
 #define SEGMENT_COUNT_MASK 0x3f
 
 /* A WQE is made of 16-byte segments, of which these two kinds matter here. */
@@ -64,7 +63,7 @@ rdv_mlx5_scatter(const struct rdv_wq *wq, uint16_t slot, const void *data, uint3
 		uint32_t lkey = rte_be_to_cpu_32(segment->lkey);
 		uint32_t part = RTE_MIN(rte_be_to_cpu_32(segment->length), length);
 
-		if (part == 0 && lkey == END_OF_LIST_KEY)
+		if (part == 0 && lkey == MLX_END_OF_LIST_KEY)
 			break;
 		if (part != 0 && (lkey == 0 || lkey != wq->geometry.null_lkey))
 			memcpy((void *)(uintptr_t)rte_be_to_cpu_64(segment->addr), from, part);

@@ -11,7 +11,6 @@
 #define RESPONSE_TIMEOUT 18
 #define CM_RETRIES 15
 #define ACK_DELAY 15 /* 134 ms: an lcore may be busy elsewhere. */
-#define HOP_LIMIT 64
 #define RATE_10_GBPS 3
 
 static int
@@ -194,7 +193,7 @@ write_request(const struct rdmadev_conn *conn, struct cm_req *req)
 	req->primary.remote_gid = terms->peer.ip;
 	req->primary.flow_label_and_rate = RTE_BE32(RATE_10_GBPS);
 	req->primary.traffic_class = terms->tos;
-	req->primary.hop_limit = HOP_LIMIT;
+	req->primary.hop_limit = RDV_DEFAULT_HOP_LIMIT;
 	req->primary.ack_timeout = terms->ack_timeout;
 
 	req->ip.ip_version = rdv_soft_gid_is_ipv4(&terms->peer.ip) ? 4 : 6;

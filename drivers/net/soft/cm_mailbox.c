@@ -10,7 +10,6 @@
 #define RECEIVES 512
 #define BURST 32
 #define BURSTS_IN_A_RUN 8
-#define HOP_LIMIT 64
 
 struct incoming {
 	union {
@@ -189,7 +188,7 @@ rdv_soft_mailbox_send(struct rdv_soft_mailbox *mailbox, const struct rdmadev_add
 	if (mailbox->sent - mailbox->completed == SENDS)
 		return;
 	*way = (struct rdmadev_ah){.pd = mailbox->pd, .address = *to};
-	way->address.hop_limit = HOP_LIMIT;
+	way->address.hop_limit = RDV_DEFAULT_HOP_LIMIT;
 	mailbox->sent += rdmadev_post_send_burst(mailbox->qp, &wr, 1);
 	rdv_soft_progress(mailbox->device->dev, 0);
 }

@@ -2,12 +2,10 @@
 /* Receive WQEs for mlx5 and mlx4: a scatter list, with an end mark if it does not fill its slot. */
 #include "net/verbs/direct.h"
 
-#define END_OF_LIST_KEY 0x100
-
 static __rte_always_inline void
 write_end_mark(union rdv_segment *segment)
 {
-	*segment = (union rdv_segment){.data.lkey = RTE_BE32(END_OF_LIST_KEY)};
+	*segment = (union rdv_segment){.data.lkey = RTE_BE32(MLX_END_OF_LIST_KEY)};
 }
 
 /* Writes any list. Returns its length, or -1 with rte_errno set. */
