@@ -97,6 +97,41 @@ a_datagram_for_a_qp_that_is_being_created_loses_no_shared_receive(void **state _
 	assert_int_equal(early_datagrams, 1);
 }
 
+static int
+refuse_to_send(struct rdmadev_qp *qp, enum rdmadev_qp_state state,
+	       const struct rdmadev_qp_params *params)
+{
+	return state == RDMADEV_QP_RTS ? rdv_fail(EIO, "the device refuses")
+				       : soft_ops->qp_modify(qp, state, params);
+}
+
+static void
+a_ud_qp_that_cannot_start_gives_back_its_room_and_number(void **state __rte_unused)
+{
+	struct rdmadev_qp_attr attr = {.type = RDMADEV_QP_UD, .recv_depth = 8, .qp_num = 77};
+	struct rdmadev_cq_info before, after;
+	struct rdmadev_qp *qp = NULL;
+	struct rdv_device_ops ops;
+	int ret;
+
+	start(RDMADEV_QP_UD, NULL, NULL);
+	attr.recv_cq = B->cq;
+	rdmadev_cq_info(B->cq, &before);
+	soft_ops = B->dev->ops;
+	ops = *soft_ops;
+	ops.qp_modify = refuse_to_send;
+	B->dev->ops = &ops;
+	ret = rdmadev_qp_create(B->pd, &attr, &qp);
+	B->dev->ops = soft_ops;
+	assert_int_equal(ret, -EIO);
+	assert_null(qp);
+	rdmadev_cq_info(B->cq, &after);
+	assert_int_equal(after.reserved, before.reserved);
+	cable_expect_nothing(B);
+	assert_done(rdmadev_qp_create(B->pd, &attr, &qp));
+	site_drop_qp(qp);
+}
+
 static bool
 deregister_after_one_packet(bool from_a, struct rte_mbuf *frame __rte_unused,
 			    struct rdv_soft_packet *packet __rte_unused)
@@ -357,6 +392,7 @@ main(void)
 		cable_test(a_packet_that_is_not_the_peers_is_counted_and_changes_nothing),
 		cable_test(a_datagram_with_another_qkey_is_dropped),
 		cable_test(a_datagram_for_a_qp_that_is_being_created_loses_no_shared_receive),
+		cable_test(a_ud_qp_that_cannot_start_gives_back_its_room_and_number),
 		cable_test(a_key_stops_working_in_the_middle_of_a_message),
 		cable_test(a_dead_peer_ends_in_retry_exceeded_and_stalls_no_other_qp),
 		cable_test(uc_resumes_at_the_next_message),
