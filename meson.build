@@ -45,7 +45,8 @@ parts = static_library('parts', sources,
     include_directories: internal_includes,
     dependencies: library_deps,
     gnu_symbol_visibility: 'hidden',
-    override_options: 'c_std=gnu11',
+    # At -Og, gcc refuses the inline functions that formats and drivers pass as constants.
+    override_options: ['c_std=gnu11', 'optimization=' + get_option('optimization').replace('g', '1')],
     pic: true,
 )
 rdmadev_internal_dep = declare_dependency(
