@@ -12,7 +12,7 @@ from pathlib import Path
 from subprocess import PIPE, Popen
 from tempfile import TemporaryDirectory
 
-from programs import PATIENCE_S, eal, finish, read_until, run, run_tests
+from programs import PATIENCE_S, eal, finish, read_until, run, run_tests, runnable
 
 CHAT, LIBRARY = sys.argv[1:]
 NOBODY = 65534
@@ -39,7 +39,8 @@ def checkout() -> Iterator[str]:
 def terminal(folder: str, command: list[str]) -> Iterator["Popen[str]"]:
     user = {"user": NOBODY, "group": NOBODY, "extra_groups": []} if os.getuid() == 0 else {}
     environment = os.environ | {"XDG_RUNTIME_DIR": folder, "LD_LIBRARY_PATH": f"{folder}/build"}
-    with Popen(command, cwd=folder, env=environment, stdin=PIPE, stdout=PIPE, stderr=PIPE,
+    with Popen(runnable(command), cwd=folder, env=environment,
+               stdin=PIPE, stdout=PIPE, stderr=PIPE,
                text=True, **user) as process:
         try:
             yield process

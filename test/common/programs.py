@@ -27,9 +27,11 @@ def eal(lcores: int = 1, memory_mb: int = 256) -> list[str]:
 
 
 def runnable(command: Sequence[str]) -> list[str]:
-    """In a cross build, the programs that a test is given run under meson's emulator."""
-    wrapper = os.environ.get("MESON_EXE_WRAPPER", "") if command[0] in sys.argv[1:] else ""
-    return [*shlex.split(wrapper), *command]
+    """In a cross build our programs run under meson's emulator, also after `env NAME=VALUE`."""
+    at = next(i for i, word in enumerate(command) if word != "env" and "=" not in word)
+    ours = command[at] in sys.argv[1:] or "app/rdmadev-" in command[at]
+    wrapper = os.environ.get("MESON_EXE_WRAPPER", "") if ours else ""
+    return [*command[:at], *shlex.split(wrapper), *command[at:]]
 
 
 @contextmanager

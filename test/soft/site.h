@@ -15,7 +15,7 @@
 #define SITE_BYTES (1u << 20)
 #define SITE_DEPTH 256
 #define SITE_QKEY 0x11111111
-#define SITE_PATIENCE_S 30
+#define SITE_PATIENCE_S 120
 #define SITE_ALL_ACCESS                                                                            \
 	(RDMADEV_ACCESS_REMOTE_WRITE | RDMADEV_ACCESS_REMOTE_READ | RDMADEV_ACCESS_REMOTE_ATOMIC)
 
