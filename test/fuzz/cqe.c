@@ -423,10 +423,17 @@ resize_or_retire(struct fuzz_input *input)
 {
 	struct end *end = &FUZZ_PICK(input, scene.ends);
 
-	if (fuzz_one_in(input, 4))
+	if (fuzz_one_in(input, 4)) {
 		retire(end, fuzz_below(input, 2));
-	else if (scene.puppet.format->resize_style != RDV_RESIZE_LOGICAL &&
-		 puppet_has_room(&scene.puppet))
+		return;
+	}
+	if (scene.puppet.format->resize_style == RDV_RESIZE_LOGICAL)
+		return;
+	/* First one that fails: it may read the ring, where forged CQEs take it past the adapter.
+	 */
+	if (rdmadev_cq_resize_begin(scene.puppet.cq, MAX_RING_SLOTS) == 0)
+		assert_done(rdmadev_cq_resize_end(scene.puppet.cq, NULL));
+	if (puppet_has_room(&scene.puppet))
 		puppet_resize(&scene.puppet, MAX_RING_SLOTS >> fuzz_below(input, 5));
 }
 
