@@ -3,9 +3,9 @@
 #include <rte_cycles.h>
 
 #include "poller/poller.h"
-#include "poller/wc_ring.h"
 #include "queue/consumer.h"
 #include "queue/counter.h"
+#include "queue/wc_ring.h"
 
 #define EMPTY_POLLS_UNTIL_QUIET 64
 #define EVENT_BURST 16

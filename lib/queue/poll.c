@@ -4,6 +4,7 @@
 
 #include "queue/consumer.h"
 #include "queue/resolve.h"
+#include "queue/wc_ring.h"
 
 static uint64_t *
 ticks_from(uint64_t *ticks, uint16_t at)
@@ -88,13 +89,18 @@ take_injected(struct rdmadev_cq *cq, struct rdmadev_wc *wc, uint16_t n)
 uint16_t
 rdmadev_cq_inject(struct rdmadev_cq *cq, const struct rdmadev_wc *wc, uint16_t n)
 {
-	uint16_t done;
+	struct rdmadev_wc *room;
+	uint16_t done = 0, part;
 
 	if (cq->injected == NULL) {
 		rte_errno = ENOTSUP;
 		return 0;
 	}
-	done = (uint16_t)rte_ring_mp_hts_enqueue_burst_elem(cq->injected, wc, sizeof(*wc), n, NULL);
+	while (done < n && (part = rdv_wc_ring_reserve(cq->injected, n - done, &room)) != 0) {
+		memcpy(room, wc + done, part * sizeof(*wc));
+		rdv_wc_ring_publish(cq->injected, part);
+		done += part;
+	}
 	if (done < n)
 		rte_errno = ENOSPC;
 	rdv_cq_close_gate(cq);

@@ -52,7 +52,11 @@ def guest_serves(server: list[str], client: list[str], scenes: Scenes) -> dict[s
     with GuestJob(server + serving) as job:
         job.wait_for("listening")
         with started(client + visiting) as process:
-            job.wait_for("served")
+            try:
+                job.wait_for("served")
+            except AssertionError as error:
+                process.kill()
+                raise AssertionError(f"the client printed:\n{process.communicate()[1]}") from error
             return check(scenes, job.output, finish(process)[1])
 
 
