@@ -25,20 +25,12 @@ drop_each_first_reply(bool from_a, struct rte_mbuf *frame __rte_unused,
 	return false;
 }
 
-static bool
-check_empty_reads(bool from_a, struct rte_mbuf *frame, struct rdv_soft_packet *packet)
-{
-	if (packet->bth->opcode == ROCE_READ_REQUEST)
-		assert_int_equal(((const struct roce_reth *)rdv_soft_extension(packet))->rkey, 0);
-	return drop_each_first_reply(from_a, frame, packet);
-}
-
 static void
 w1_an_empty_message_takes_one_psn(void **state __rte_unused)
 {
 	const uint8_t opcodes[] = {RDMADEV_WR_SEND, RDMADEV_WR_WRITE, RDMADEV_WR_READ};
 
-	start(RDMADEV_QP_RC, hasty, check_empty_reads);
+	start(RDMADEV_QP_RC, hasty, drop_each_first_reply);
 	site_post_recv(B, 0, 8);
 	site_post_recv(B, 8, 8);
 	for (unsigned int i = 0; i < RTE_DIM(opcodes); i++) {

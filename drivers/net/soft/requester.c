@@ -35,8 +35,7 @@ write_reth(struct roce_bth *bth, const struct rdv_soft_wqe *wqe, uint32_t offset
 {
 	*(struct roce_reth *)(bth + 1) = (struct roce_reth){
 		.address = rte_cpu_to_be_64(wqe->remote_addr + offset),
-		/* Newer Soft-RoCE ignores a repeated empty read, unless its unused key is 0. */
-		.rkey = length != 0 ? rte_cpu_to_be_32(wqe->rkey) : 0,
+		.rkey = rte_cpu_to_be_32(wqe->rkey),
 		.length = rte_cpu_to_be_32(length),
 	};
 }

@@ -251,8 +251,9 @@ prepare(enum scene scene)
 {
 	us = (struct side){(uintptr_t)&memory, stack_create_qp(), us.salt * 31 + scene};
 	memset(&memory, 0, sizeof(memory));
+	/* Linux 6.12 cannot answer an empty read twice, so only a scene without loss has any. */
 	if (has_operations(scene))
-		operations_prepare();
+		operations_prepare(scene == UNCONFIRMED);
 }
 
 static void

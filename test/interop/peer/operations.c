@@ -64,7 +64,7 @@ plan_atomic(struct step *step, unsigned int i)
 }
 
 static void
-make_plan(void)
+make_plan(bool empty_reads)
 {
 	uint32_t offset = 0;
 
@@ -78,6 +78,8 @@ make_plan(void)
 			.style = i / COUNT(kinds) / COUNT(lengths),
 			.offset = offset,
 		};
+		if (step->kind->opcode == IBV_WR_RDMA_READ && step->length == 0 && !empty_reads)
+			step->length = 1;
 		if (step->kind->atomic) {
 			step->style = PLAIN;
 			step->length = sizeof(uint64_t);
@@ -108,9 +110,9 @@ scatter(const struct step *step, const uint8_t *arena, struct ibv_sge list[MAX_S
 }
 
 void
-operations_prepare(void)
+operations_prepare(bool empty_reads)
 {
-	make_plan();
+	make_plan(empty_reads);
 	fill(memory.source, ARENA_BYTES, us.salt);
 	for (unsigned int i = 0; i < STEPS; i++) {
 		struct ibv_sge list[MAX_SGE];

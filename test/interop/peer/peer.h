@@ -35,7 +35,7 @@ struct ibv_wc await_completion(enum ibv_wc_status status);
 /* operations.c: every RC operation, at the sizes where packets begin and end. */
 
 /* Fills `source`, and posts a receive for each of the peer's messages. */
-void operations_prepare(void);
+void operations_prepare(bool empty_reads);
 
 /* Posts all of ours, and checks the completions of both sides'. */
 void operations_run(void);
